@@ -1,0 +1,1 @@
+"""Token ids to seconds, bytes, logits and text, in a worker process."""

@@ -1,0 +1,1 @@
+"""A scenario to a plan, and the loops that measure it."""

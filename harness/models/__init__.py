@@ -1,0 +1,1 @@
+"""A model's name to its files, tokenizer, template and shape."""

@@ -1,0 +1,1 @@
+"""Rows to and from a run folder; data frames; intervals."""

@@ -1,0 +1,130 @@
+"""The rows of a run folder. They hold no text from the user's sessions; unknown is None."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+ConditionValues = dict[str, int | str]
+"""A cell's `[vary]` keys and their values."""
+Source = Literal["measured", "derived"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellRow:
+    """One session under one condition, as planned from tokens alone."""
+
+    FILE: ClassVar = "cells.jsonl"
+    KEY: ClassVar = ("model", "session", "condition")
+
+    model: str
+    session: str
+    condition: ConditionValues
+    outcome: Literal["ok", "cannot_build", "no_room", "compaction_loop", "over_budget"]
+    reason: str | None = None
+    """One sentence for any outcome but `ok`. A `compaction_loop` cell is still replayed."""
+    window_tokens: int
+    preamble_inferred: bool
+    preamble_tokens: int | None = None
+    preamble_categories: dict[str, int] | None = None
+    """Sums to `preamble_tokens`."""
+    last_prompt_categories: dict[str, int] | None = None
+    """The same for the whole of the last prompt, with `user`, `assistant` and `tool_results`."""
+    tools_offered: int | None = None
+    reserve_tokens: int | None = None
+    usable_tokens: int | None = None
+    """The window less the preamble and the reserve."""
+    compactions: int | None = None
+    replies_over_reserve: int | None = None
+    """Recorded replies longer than the reserve."""
+    replies_not_fitting: int | None = None
+    """Recorded replies longer than what their prompt left of the window."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestRow:
+    FILE: ClassVar = "requests.jsonl"
+    KEY: ClassVar = ("model", "session", "condition", "request", "kind", "repeat")
+
+    model: str
+    session: str
+    request: int
+    """From 0. A summary request has the number of the turn that it precedes."""
+    kind: Literal["turn", "summary"]
+    repeat: int
+    """Derived rows and token counts exist once, as repeat 0."""
+    condition: ConditionValues
+    outcome: Literal["ok", "overflow", "out_of_memory", "crashed"]
+    preamble_inferred: bool
+    prompt_tokens: int
+    preamble_tokens: int
+    reply_tokens: int | None
+    shared_tokens: int | None = None
+    reused_tokens: int | None = None
+    prefill_seconds: float | None = None
+    decode_seconds: float | None = None
+    load_seconds: float | None = None
+    """Loading the model or restoring a cache file before this request; None where neither happened."""
+    load_page_cached: bool | None = None
+    timing: Source | None = None
+    memory: Source | None = None
+    peak_bytes: int | None = None
+    """The sum of the five parts that follow."""
+    weights_bytes: int | None = None
+    kv_bytes: int | None = None
+    state_bytes: int | None = None
+    retained_bytes: int | None = None
+    scratch_bytes: int | None = None
+    needed_bytes: int | None = None
+    headroom_bytes: int | None = None
+    requests_left: int | None = None
+    """Derived: how many more requests fit the budget and the window at this session's mean growth."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRow:
+    """A planned request that was really replayed, to test the profile. It took no part in the fit."""
+
+    FILE: ClassVar = "checks.jsonl"
+    KEY: ClassVar = ("model", "session", "condition", "request", "kind")
+
+    model: str
+    session: str
+    condition: ConditionValues
+    request: int
+    kind: Literal["turn", "summary"]
+    prompt_tokens: int
+    reused_tokens: int
+    measured_seconds: float
+    derived_seconds: float
+
+
+ChoiceOutcome = Literal[
+    "exact", "twin", "near_miss", "wrong_tool", "unknown_tool", "bad_arguments", "malformed", "no_call",
+    "cut_off", "overflow", "unparsed_syntax", "out_of_memory", "crashed",
+]  # fmt: skip
+UNSCORED: frozenset[ChoiceOutcome] = frozenset({"overflow", "unparsed_syntax", "out_of_memory", "crashed"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChoiceRow:
+    FILE: ClassVar = "choices.jsonl"
+    KEY: ClassVar = ("model", "condition", "decision", "mode", "arm")
+
+    model: str
+    session: str
+    condition: ConditionValues
+    """Only the axes that change the prompt, since the cache cannot change a choice."""
+    decision: str
+    """`SESSION#REQUEST`."""
+    mode: Literal["generate", "probability"] = "generate"
+    arm: str = "main"
+    preamble_inferred: bool
+    prompt_tokens: int
+    tools_offered: int
+    expected: list[str] = field(default_factory=list)
+    """The tools that the recorded reply called."""
+    chosen: str | None
+    """Only ever the name of an offered tool, since other generated text may quote the session."""
+    outcome: ChoiceOutcome
+
+
+Row = CellRow | RequestRow | CheckRow | ChoiceRow

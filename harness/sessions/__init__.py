@@ -1,0 +1,1 @@
+"""An agent's file to a Session."""

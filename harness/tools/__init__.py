@@ -1,0 +1,1 @@
+"""Tool definitions: reading them, the catalogue, and making twins."""
