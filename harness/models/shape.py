@@ -1,0 +1,50 @@
+"""What a model's memory depends on: its layers and their sizes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Attention:
+    heads: int
+    kv_heads: int
+    key_dim: int
+    value_dim: int  # 0 for latent attention (MLA), which caches one compressed vector
+    window_tokens: int | None = None  # None attends to everything
+    shared: bool = False  # reads an earlier layer's cache and keeps none
+
+
+@dataclass(frozen=True)
+class Recurrent:
+    kind: Literal["delta", "mamba2", "conv"]
+    conv_width: int  # channels under the short convolution
+    conv_kernel: int
+    inner_width: int = 0  # heads x head dimension
+    state_dim: int = 0
+    heads: int = 0
+
+
+Layer = Attention | Recurrent
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    architecture: str
+    # The layers that attend or recur, in order. None when we do not know the architecture.
+    layers: tuple[Layer, ...] | None = None
+    hidden_width: int = 0
+    feed_forward_width: int = 0  # of the dense or shared part
+    expert_width: int = 0
+    active_experts: int = 0
+    vocabulary_tokens: int = 0
+    activation_bytes: int = 2  # of one number as MLX computes and caches it
+
+    @cached_property
+    def recurrent(self) -> bool:
+        return any(isinstance(layer, Recurrent) for layer in self.layers or ())
+
+    @cached_property
+    def sliding_window_tokens(self) -> int | None:
+        windows = (layer.window_tokens for layer in self.layers or () if isinstance(layer, Attention))
+        return min(filter(None, windows), default=None)
