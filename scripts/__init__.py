@@ -1,0 +1,1 @@
+"""Makes the synthetic data in scenarios/data. Not shipped."""

@@ -1,0 +1,1 @@
+"""Stock, prices and orders for a small shop."""
