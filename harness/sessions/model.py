@@ -4,12 +4,12 @@ These objects compare by identity, and a reader reuses the same object wherever 
 preamble is sent again. That is what lets planning skip work it has already done.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.tools.definition import Tool
 
-SectionCategory = Literal["system_prompt", "instruction_files", "skills", "mcp_tools", "extensions"]
+SectionCategory = Literal["system_prompt", "instruction_files", "skills", "mcp_tools", "extensions", "padding"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,8 @@ class Message:
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""
     """On a tool result, the call that it answers."""
+    wire: dict[str, Any] | None = field(default=None, init=False, repr=False)
+    """The chat message as sent, for `export`. `dataclasses.replace` drops it, so it never goes stale."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,10 @@ class Preamble:
     tools: tuple[Tool, ...]
     inferred: bool = False
     """The agent did not record all of it, so some or all is a stand-in."""
+    estimated_tokens: int | None = None
+    """For a stand-in, the size of the whole real preamble, estimated from recorded usage."""
+    wire: dict[str, Any] | None = field(default=None, init=False, repr=False)
+    """The leading `messages` and the `tools` as sent. Dropped by `dataclasses.replace`, as on Message."""
 
     @property
     def system_text(self) -> str:
@@ -62,12 +68,18 @@ class Request:
     messages: tuple[Message, ...]
     """The history as sent. Every call in it is followed by its result."""
     reply: Message | None
-    """None where the recording stops before the reply."""
+    """None where the recording does not hold the reply, or the reply failed."""
     added: tuple[Message, ...] = ()
     """What joined the history since the previous reply, summaries excepted. Chaining `added` and
     `reply` over a session gives its history with every compaction undone."""
     compaction: Compaction | None = None
     """A compaction that took place just before this request."""
+    recorded_tokens: int | None = None
+    """The prompt's size as the recording's own model counted it."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The rest of a logged request's body, such as `model` and `temperature`."""
+    position: int = 0
+    """Orders the requests of one file, across its sessions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,3 +88,7 @@ class Session:
     """Safe to publish: from the file's own name, never its folder or its text."""
     requests: tuple[Request, ...]
     skipped_lines: int = 0
+    side_requests: tuple[Request, ...] = ()
+    """A log's requests for titles and summaries, kept on its first session. They are not turns."""
+    file_number: int = 0
+    """The same for sessions that came from one file."""

@@ -1,0 +1,62 @@
+"""Requests as OpenAI chat bodies."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from harness.jsonfiles import Json, as_object
+from harness.sessions.model import Message, Preamble, Request, Session, ToolCall
+
+
+def export_lines(sessions: Sequence[Session]) -> Iterator[str]:
+    """Every request, side requests included, as one line of JSON each, in the order of its file."""
+    requests = [
+        (session.file_number, request)
+        for session in sessions
+        for request in (*session.requests, *session.side_requests)
+    ]
+    for _, request in sorted(requests, key=lambda pair: (pair[0], pair[1].position)):
+        # ASCII only, so that no control character reaches a terminal and any locale can print it.
+        yield json.dumps(chat_body(request), separators=(",", ":"))
+
+
+def chat_body(request: Request) -> Json:
+    """The result shares objects with the request, so copy any part before changing it."""
+    preamble = request.preamble
+    body = request.settings | (preamble.wire or _chat_preamble(preamble))
+    body["messages"] = [*body["messages"], *map(chat_message, request.messages)]
+    if preamble.inferred:
+        mark = {"preamble": "inferred"}
+        if preamble.estimated_tokens is not None:
+            # The API takes only strings as metadata.
+            mark["estimated_preamble_tokens"] = str(preamble.estimated_tokens)
+        body["metadata"] = as_object(body.get("metadata")) | mark
+    return body
+
+
+def _chat_preamble(preamble: Preamble) -> Json:
+    text = preamble.system_text
+    body: Json = {"messages": [{"role": "system", "content": text}] if text else []}
+    if preamble.tools:
+        body["tools"] = [tool.as_openai() for tool in preamble.tools]
+    return body
+
+
+def chat_message(message: Message) -> Json:
+    """As it was sent where that is known, and otherwise as pi would send it."""
+    if message.wire is not None:
+        return message.wire
+    wire: Json = {"role": message.role, "content": message.text}
+    if message.role == "user":
+        wire["content"] = [{"type": "text", "text": message.text}]
+    elif message.role == "tool":
+        wire["tool_call_id"] = message.call_id
+    if message.reasoning:
+        wire["reasoning_content"] = message.reasoning
+    if message.calls:
+        wire |= {"content": message.text or None, "tool_calls": [chat_call(call) for call in message.calls]}
+    return wire
+
+
+def chat_call(call: ToolCall) -> Json:
+    arguments = json.dumps(call.arguments, ensure_ascii=False, separators=(",", ":"))
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}

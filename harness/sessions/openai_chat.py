@@ -1,0 +1,109 @@
+"""OpenAI chat files: a request, a list of messages, or a log of either."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from harness.jsonfiles import Json, as_count, as_object, as_objects, embedded_json
+from harness.sessions.chat import Interner, message_from, role_of, split_leading
+from harness.sessions.conversations import conversations
+from harness.sessions.history import Mender, frozen
+from harness.sessions.model import Request, Session
+
+_NOT_SETTINGS = {"messages", "tools", "functions", "api_key", "headers", "extra_headers"}
+
+
+def body_of(record: Json) -> Json:
+    """The request body in a record, which may be the record itself."""
+    return _unwrapped(as_object(record.get("request")) or record)
+
+
+def _unwrapped(exchange: Json) -> Json:
+    body = exchange.get("body", exchange)
+    return as_object(embedded_json(body) if isinstance(body, str) else body)
+
+
+def recognises(head: list[Json]) -> bool:
+    return any(role_of(record) or any(split_leading(body_of(record).get("messages"))) for record in head)
+
+
+def read(values: Iterable[Any]) -> list[Session]:
+    interner, mender = Interner(), Mender()
+    logged: list[Request] = []
+    transcripts: set[int] = set()
+    for position, record in enumerate(_records(values)):
+        request = _request(record, position, interner, mender)
+        if request.reply and not _response(record):
+            transcripts.add(position)
+        logged.append(request)
+    logged = [request for request in logged if request.messages]
+    has_tools = any(request.preamble.tools for request in logged)
+    side = tuple(r for r in logged if has_tools and not r.preamble.tools and r.position not in transcripts)
+    sessions: list[Session] = []
+    for requests in conversations(logged, set(side), transcripts, mender):
+        first = requests[0]
+        if len(logged) == 1 or first.position in transcripts:
+            requests = [*_turns(first), *requests[1:]]
+        sessions.append(Session("", tuple(requests), side_requests=() if sessions else side))
+    return sessions
+
+
+def _records(values: Iterable[Any]) -> Iterator[Json]:
+    """Records that each hold a `messages` list. Bare messages are gathered into one."""
+    loose: list[Json] = []
+    for value in values:
+        records = as_objects(value if isinstance(value, list) else [value])
+        yield from (record for record in records if isinstance(body_of(record).get("messages"), list))
+        messages = [record for record in records if role_of(record)]
+        if isinstance(value, list):
+            yield from _bare(messages)
+        else:
+            loose += messages
+    yield from _bare(loose)
+
+
+def _bare(messages: list[Json]) -> Iterator[Json]:
+    # Nothing shows that what follows the last reply was ever sent.
+    while messages and role_of(messages[-1]) != "assistant":
+        messages.pop()
+    if messages:
+        yield {"messages": messages}
+
+
+def _response(record: Json) -> Json:
+    return _unwrapped(as_object(record.get("response")))
+
+
+def _request(record: Json, position: int, interner: Interner, mender: Mender) -> Request:
+    body, response = body_of(record), _response(record)
+    leading, wires = split_leading(body["messages"])
+    history = interner.messages(wires)
+    choices = as_objects(response.get("choices"))
+    reply = None
+    if choices and (wire := as_object(choices[0].get("message"))):
+        reply = message_from(wire | {"role": "assistant"})
+    elif not response and history and history[-1].role == "assistant":
+        reply = history.pop()
+    # A completion log mixes its own bookkeeping with the body.
+    is_mixed = "response" in body or "kwargs" in body
+    keys = body.keys() & {"model"} if is_mixed else [key for key in body if key not in _NOT_SETTINGS]
+    return Request(
+        interner.preamble(leading, body),
+        frozen(mender.mend(history)),
+        reply,
+        recorded_tokens=as_count(as_object(response.get("usage")).get("prompt_tokens")) or None,
+        settings={key: body[key] for key in keys},
+        position=position,
+    )
+
+
+def _turns(whole: Request) -> Iterator[Request]:
+    """The requests that a transcript implies: one for each reply in it, and then its own."""
+    start = 0
+    for index, message in enumerate(whole.messages):
+        # A greeting that opens the history answers no request.
+        if message.role == "assistant" and index:
+            history = whole.messages[:index]
+            yield replace(whole, messages=history, reply=message, added=history[start:], recorded_tokens=None)
+            start = index + 1
+    yield replace(whole, added=whole.messages[start:])
