@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -56,18 +56,17 @@ class JsonFile:
             yield line
 
     def _values(self, lines: Iterator[str]) -> Iterator[Any]:
-        head = []
+        head, filled = [], []
         for line in lines:
             head.append(line)
             if not _PADDING.fullmatch(line):
+                filled.append(line.rstrip())
+            if len(filled) == 2:
                 break
-        else:
-            return
-        first = head[-1]
-        second = list(islice(lines, 1))
-        lines = chain(head, second, lines)
-        # The second line settles it where the first is the broken one.
-        if _is_whole(first) or (not first.lstrip().startswith("[") and _is_whole("".join(second))):
+        first, second = [*filled, "", ""][:2]
+        lines = chain(head, lines)
+        # The second line settles it where the first is broken, rather than left open.
+        if _is_whole(first) or (not first.endswith(("[", ",", ":")) and _is_whole(second)):
             yield from self._line_values(lines)
         else:
             yield from self._document_values(lines)
@@ -113,6 +112,11 @@ def embedded_json(text: str) -> Any:
     except (ValueError, RecursionError):
         return None
     return value
+
+
+def records_in(value: Any) -> list[Json]:
+    """The objects in a list, or the one object."""
+    return as_objects(value if isinstance(value, list) else [value])
 
 
 def as_text(value: Any) -> str:
@@ -171,4 +175,6 @@ def _check_depth(value: Any) -> None:
 def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     """The files with one of these suffixes, at any depth, in a fixed order."""
     wanted = set(suffixes)
-    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in wanted and path.is_file())
+    # The "._" files that macOS leaves on other file systems have the suffix but are not JSON.
+    found = (path for path in folder.rglob("[!.]*") if path.suffix.lower() in wanted)
+    return sorted(path for path in found if path.is_file())

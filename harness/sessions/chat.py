@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, Literal, TypeVar
 
-from harness.jsonfiles import Json, as_object, as_objects, as_text, embedded_json
-from harness.sessions.model import Message, Preamble, ToolCall
+from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, embedded_json
+from harness.sessions.model import Message, Preamble, Section, ToolCall
 from harness.sessions.sections import split_prompt
-from harness.tools.reading import tool_from
+from harness.tools.definition import Tool
+from harness.tools.reading import tools_from
 
 IMAGE = "[image]"
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
@@ -92,8 +93,8 @@ class Interner:
 
     def __init__(self) -> None:
         self._messages: dict[tuple[str, int], Message] = {}
-        self._tools: dict[str, Any] = {}
-        self._sections: dict[tuple[str, str], Any] = {}
+        self._tools: dict[str, Tool] = {}
+        self._sections: dict[tuple[str, str], Section] = {}
         self._preambles: dict[tuple[Any, ...], Preamble] = {}
 
     def messages(self, wires: Sequence[Json]) -> list[Message]:
@@ -115,16 +116,17 @@ class Interner:
         mark = as_object(body.get("metadata"))
         inferred = mark.get("preamble") == "inferred"
         estimate = embedded_json(as_text(mark.get("estimated_preamble_tokens"))) if inferred else None
-        key = repr(wire), inferred, repr(estimate)
+        key = repr(wire), inferred, repr(estimate), "model" in body
         if key not in self._preambles:
             sections = [part for system in leading for part in split_prompt(text_of(system.get("content")))]
-            definitions = as_objects(body.get("tools") or body.get("functions"))
-            tools = [self._tools.setdefault(repr(tool), tool_from(tool)) for tool in definitions]
+            tools = tools_from(body.get("tools") or body.get("functions"))
             preamble = Preamble(
                 tuple(self._sections.setdefault((part.name, part.text), part) for part in sections),
-                tuple(filter(None, tools)),
+                tuple(self._tools.setdefault(repr(tool), tool) for tool in tools),
                 inferred,
-                estimate if isinstance(estimate, int) else None,
+                as_count(estimate) or None,
+                # Only a real request names a model.
+                tools_recorded="model" in body,
             )
             self._preambles[key] = _sent_as(preamble, wire)
         return self._preambles[key]

@@ -36,6 +36,7 @@ class _Sorter:
         self._gists = Gists()
         self._prefixes: dict[tuple[int, int], int] = {}
         self._by_end: dict[int, _Conversation] = {}
+        self._by_opening: dict[int, _Conversation] = {}
         self._by_pair: dict[tuple[int, int], _Conversation] = {}
         self._by_setup: dict[Hashable, _Conversation] = {}
 
@@ -46,6 +47,7 @@ class _Sorter:
         summarised = False
         if home is None and not is_transcript:
             home = next((self._by_pair[pair] for pair in reversed(pairs) if pair in self._by_pair), None)
+            home = home or self._opened(request, prefixes)
             # A summary can replace everything. A new conversation, though, would hold no reply yet.
             if home is None and (summary_length(request.messages) or (after_side_request and pairs)):
                 home = next((self._by_setup[key] for key in _setups(request) if key in self._by_setup), None)
@@ -53,6 +55,9 @@ class _Sorter:
         if home is None:
             home = _Conversation([replace(request, added=request.messages)])
             self.found.append(home)
+            if len(prefixes) > 1 and not pairs:
+                # The last message may be a reminder that the next request leaves out.
+                self._by_opening[prefixes[-2]] = home
         else:
             home.requests[-1:] = follow(home.requests[-1], request, summarised, self._gists, self._mender)
             if self._by_end.get(home.end) is home:
@@ -79,6 +84,12 @@ class _Sorter:
                 ):
                     return home
         return None
+
+    def _opened(self, request: Request, prefixes: list[int]) -> _Conversation | None:
+        """The conversation whose only request this one answers, less that request's last message."""
+        length = next((index for index, m in enumerate(request.messages) if m.role == "assistant"), 0)
+        home = self._by_opening.get(prefixes[length - 1]) if length else None
+        return home if home and len(home.requests) == 1 else None
 
     def _number_prefixes(self, messages: Sequence[Message]) -> Iterator[int]:
         number = 0

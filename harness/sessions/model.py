@@ -9,7 +9,9 @@ from typing import Any, Literal
 
 from harness.tools.definition import Tool
 
-SectionCategory = Literal["system_prompt", "instruction_files", "skills", "mcp_tools", "extensions", "padding"]
+SectionCategory = Literal[
+    "system_prompt", "instruction_files", "skills", "mcp_tools", "extensions", "padding"
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class Preamble:
     """The agent did not record all of it, so some or all is a stand-in."""
     estimated_tokens: int | None = None
     """For a stand-in, the size of the whole real preamble, estimated from recorded usage."""
+    tools_recorded: bool = False
+    """The recording would show any tools, so an empty `tools` means that none were sent."""
     wire: dict[str, Any] | None = field(default=None, init=False, repr=False)
     """The leading `messages` and the `tools` as sent. Dropped by `dataclasses.replace`, as on Message."""
 

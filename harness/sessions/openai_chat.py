@@ -4,22 +4,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness.jsonfiles import Json, as_count, as_object, as_objects, embedded_json
-from harness.sessions.chat import Interner, message_from, role_of, split_leading
+from harness.jsonfiles import Json, as_object, embedded_json, records_in
+from harness.sessions.chat import Interner, role_of, split_leading
 from harness.sessions.conversations import conversations
 from harness.sessions.history import Mender, frozen
 from harness.sessions.model import Request, Session
+from harness.sessions.responses import outcome
 
 _NOT_SETTINGS = {"messages", "tools", "functions", "api_key", "headers", "extra_headers"}
+_SENDING_OPTIONS = {"stream", "max_tokens", "max_completion_tokens", "continue_final_message"}
 
 
 def body_of(record: Json) -> Json:
     """The request body in a record, which may be the record itself."""
-    return _unwrapped(as_object(record.get("request")) or record)
-
-
-def _unwrapped(exchange: Json) -> Json:
-    body = exchange.get("body", exchange)
+    request = as_object(record.get("request")) or record
+    body = request.get("body", request)
     return as_object(embedded_json(body) if isinstance(body, str) else body)
 
 
@@ -33,7 +32,7 @@ def read(values: Iterable[Any]) -> list[Session]:
     transcripts: set[int] = set()
     for position, record in enumerate(_records(values)):
         request = _request(record, position, interner, mender)
-        if request.reply and not _response(record):
+        if _is_transcript(record):
             transcripts.add(position)
         logged.append(request)
     logged = [request for request in logged if request.messages]
@@ -52,7 +51,7 @@ def _records(values: Iterable[Any]) -> Iterator[Json]:
     """Records that each hold a `messages` list. Bare messages are gathered into one."""
     loose: list[Json] = []
     for value in values:
-        records = as_objects(value if isinstance(value, list) else [value])
+        records = records_in(value)
         yield from (record for record in records if isinstance(body_of(record).get("messages"), list))
         messages = [record for record in records if role_of(record)]
         if isinstance(value, list):
@@ -70,19 +69,20 @@ def _bare(messages: list[Json]) -> Iterator[Json]:
         yield {"messages": messages}
 
 
-def _response(record: Json) -> Json:
-    return _unwrapped(as_object(record.get("response")))
+def _is_transcript(record: Json) -> bool:
+    """Whether it ends with the model's answer. In a real request, that would be a prefilled start."""
+    body = body_of(record)
+    _, wires = split_leading(body["messages"])
+    was_sent = record.get("response") or body.keys() & _SENDING_OPTIONS
+    return not was_sent and bool(wires) and role_of(wires[-1]) == "assistant"
 
 
 def _request(record: Json, position: int, interner: Interner, mender: Mender) -> Request:
-    body, response = body_of(record), _response(record)
+    body = body_of(record)
     leading, wires = split_leading(body["messages"])
     history = interner.messages(wires)
-    choices = as_objects(response.get("choices"))
-    reply = None
-    if choices and (wire := as_object(choices[0].get("message"))):
-        reply = message_from(wire | {"role": "assistant"})
-    elif not response and history and history[-1].role == "assistant":
+    reply, recorded_tokens = outcome(record.get("response"))
+    if _is_transcript(record):
         reply = history.pop()
     # A completion log mixes its own bookkeeping with the body.
     is_mixed = "response" in body or "kwargs" in body
@@ -91,7 +91,7 @@ def _request(record: Json, position: int, interner: Interner, mender: Mender) ->
         interner.preamble(leading, body),
         frozen(mender.mend(history)),
         reply,
-        recorded_tokens=as_count(as_object(response.get("usage")).get("prompt_tokens")) or None,
+        recorded_tokens=recorded_tokens,
         settings={key: body[key] for key in keys},
         position=position,
     )

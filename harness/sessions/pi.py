@@ -81,7 +81,7 @@ class _Tree:
             path.append(parent)
         return path[::-1]
 
-    def message(self, place: int, edit: int | None, thinking: bool) -> Message | None:
+    def message(self, place: int, edit: int | None = None, thinking: bool = True) -> Message | None:
         key = place, edit, thinking
         if key not in self._messages:
             replacement = None if edit is None else as_object(self.entries[edit].get("replacement"))
@@ -128,7 +128,8 @@ class _Walk:
             elif entry.get("type") == "context_edit":
                 self.edits[target] = place
                 self.history = None
-            elif self.tree.is_reply(place) and place not in done:
+            # A reply with nothing before it has lost its request.
+            elif self.tree.is_reply(place) and place not in done and (self.last or self._context()):
                 self.last = self._request(place)
                 self.new_start = index + 1
                 yield self.last
@@ -137,11 +138,16 @@ class _Walk:
     def _messages(self, start: int, stop: int | None = None) -> list[Message]:
         messages = []
         for place in self.passed[start:stop]:
+            message = self.tree.message(place, self.edits.get(place))
             # pi sends thinking back only to the model that wrote it.
-            thinking = not self.tree.is_reply(place) or self.tree.model(place) == self.model
-            if message := self.tree.message(place, self.edits.get(place), thinking):
+            if message and message.reasoning and self.tree.model(place) != self.model:
+                message = self.tree.message(place, self.edits.get(place), thinking=False)
+            if message:
                 messages.append(message)
         return messages
+
+    def _context(self) -> list[Message]:
+        return self.summary + self.tree.mender.mend(self._messages(self.context_start))
 
     def _compact(self, summary: str, kept_start: int) -> None:
         if self.last:
@@ -157,11 +163,11 @@ class _Walk:
             self.model, self.history = tree.model(place), None
         added = tree.mender.after(self.last.reply, self._messages(self.new_start)) if self.last else []
         if self.history is None:
-            self.history = self.summary + tree.mender.mend(self._messages(self.context_start))
+            self.history = self._context()
         else:
             self.history += added
         messages = frozen(self.history)
-        reply = tree.message(place, None, True)
+        reply = tree.message(place)
         if reply:
             self.history.append(reply)
         compaction, self.compaction = self.compaction, None

@@ -8,7 +8,7 @@ from harness.sessions.chat import text_of
 from harness.sessions.model import Preamble, Section
 from harness.sessions.sections import section, split_prompt
 from harness.tools.definition import Tool
-from harness.tools.reading import tool_from
+from harness.tools.reading import tools_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,8 @@ class Folded:
 
     @cached_property
     def preamble(self) -> Preamble:
-        return Preamble((*self.content, *self.sections.values()), tuple(self.tools.values()))
+        sections = (*self.content, *self.sections.values())
+        return Preamble(sections, tuple(self.tools.values()), tools_recorded=bool(sections))
 
     def patched(self, message: Json) -> "Folded":
         sections, tools = dict(self.sections), dict(self.tools)
@@ -32,7 +33,7 @@ class Folded:
                 sections.pop(name, None)
         for removed in as_objects(message.get("toolsRemoved")):
             tools.pop(as_text(removed.get("name")), None)
-        for tool in filter(None, map(tool_from, as_objects(message.get("toolsAdded")))):
+        for tool in tools_from(message.get("toolsAdded")):
             tools[tool.name] = tool
         return Folded(self.content + split_prompt(text_of(message.get("content"))), sections, tools)
 

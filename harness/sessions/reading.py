@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UserError
-from harness.jsonfiles import Json, JsonFile, LimitError, as_objects, as_text, files_under
+from harness.jsonfiles import Json, JsonFile, LimitError, as_text, files_under, records_in
 from harness.sessions import openai_chat, pi, unsupported
 from harness.sessions.chat import Interner, split_leading
 from harness.sessions.model import Preamble, Session
@@ -22,9 +22,11 @@ _REMEDY = "Give a pi session or a log of OpenAI chat requests."
 
 def read_sessions(paths: Sequence[Path], preamble: Preamble | None = None) -> list[Session]:
     """Every session in these files and folders. `preamble` fills in what a session did not record."""
-    files: dict[Path, list[Session]] = {}
-    for path in paths:
-        files |= {file: found for file, found in _search(path) if file not in files}
+    files: dict[tuple[int, int], list[Session]] = {}
+    for file, found in chain.from_iterable(map(_search, paths)):
+        # By inode, since a path can be spelt in several ways, on a Mac even in another case.
+        status = file.stat()
+        files.setdefault((status.st_dev, status.st_ino), found)
     names = _Names()
     return [
         replace(completed(session, preamble), name=names.unique(session.name), file_number=number)
@@ -57,19 +59,19 @@ def _fullness(preamble: Preamble) -> tuple[int, bool]:
 
 
 def _captured_preambles(values: Iterable[Any]) -> Iterator[Preamble]:
-    for record in chain.from_iterable(_records([value]) for value in values):
+    interner = Interner()
+    for record in chain.from_iterable(map(records_in, values)):
         body = openai_chat.body_of(record)
         leading, _ = split_leading(body.get("messages") or body.get("input") or [body])
         if instructions := as_text(body.get("instructions")):
             leading.insert(0, {"role": "system", "content": instructions})
         # `replace` drops the shape as sent, which for the Responses API is not that of a chat body.
-        yield replace(Interner().preamble(leading, body))
+        yield replace(interner.preamble(leading, body))
 
 
 def _search(path: Path) -> Iterator[tuple[Path, list[Session]]]:
     if not path.is_dir():
-        sessions = _read_file(path)
-        yield path.resolve(), sessions
+        yield path, _read_file(path)
         return
     found, refusal = False, None
     for file in files_under(path, _SUFFIXES):
@@ -81,7 +83,7 @@ def _search(path: Path) -> Iterator[tuple[Path, list[Session]]]:
             refusal = refusal or error
         else:
             found = True
-            yield file.resolve(), sessions
+            yield file, sessions
     if not found:
         raise UserError(f"No sessions were found in {path}. {refusal or _REMEDY}")
 
@@ -107,9 +109,7 @@ def _read_file(path: Path) -> list[Session]:
 
 
 def _records(values: list[Any]) -> list[Json]:
-    return [
-        record for value in values for record in as_objects(value if isinstance(value, list) else [value])
-    ]
+    return list(chain.from_iterable(map(records_in, values)))
 
 
 class _Names:

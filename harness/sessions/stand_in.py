@@ -11,7 +11,7 @@ from harness.sessions.chat import IMAGE
 from harness.sessions.model import Message, Preamble, Request, Session, ToolCall
 from harness.sessions.sections import section
 from harness.tools.definition import Tool
-from harness.tools.reading import tool_from
+from harness.tools.reading import tools_from
 
 _SYSTEM = (section("system", "You are a coding assistant that works through the tools provided."),)
 # pi's own rules of thumb. The recording model's tokenizer is not at hand.
@@ -23,7 +23,9 @@ _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: 
 def completed(session: Session, given: Preamble | None) -> Session:
     """The session with `given`, or else a stand-in, wherever its preamble is missing."""
     # Whatever records the tools records the system text too, if there was any.
-    partial = [request for request in session.requests if not request.preamble.tools]
+    partial = [
+        request for request in session.requests if not (request.preamble.tools or request.preamble.inferred)
+    ]
     if not partial:
         return session
     tools = inferred_tools(
@@ -33,9 +35,9 @@ def completed(session: Session, given: Preamble | None) -> Session:
         if message
         for call in message.calls
     )
-    if not tools and "model" in partial[0].settings:
-        # A real request body with no calls in it shows all that was sent.
-        return session
+    # Calls with no tool in any request show that the tools were stripped from the recording.
+    if not tools or len(partial) < len(session.requests):
+        partial = [request for request in partial if not request.preamble.tools_recorded]
     estimate = _estimated_tokens(partial)
     whole = {part: _completed(part, given, tools, estimate) for part in {r.preamble for r in partial}}
     requests = (replace(r, preamble=whole.get(r.preamble, r.preamble)) for r in session.requests)
@@ -72,11 +74,11 @@ def inferred_tools(calls: Iterable[ToolCall]) -> tuple[Tool, ...]:
     arguments = defaultdict(list)
     for call in calls:
         arguments[call.name].append(call.arguments)
-    definitions = (
+    definitions = [
         {"name": name, "description": f"The {name} tool.", "parameters": _schema(seen)}
         for name, seen in arguments.items()
-    )
-    return tuple(filter(None, map(tool_from, definitions)))
+    ]
+    return tuple(tools_from(definitions))
 
 
 def _schema(values: list[Any]) -> Json:

@@ -41,6 +41,7 @@ def follow(
     """
     old, new = previous.messages, current.messages
     kept = _align([gists[message] for message in old], [gists[message] for message in new])
+    _forget_moved_reminder(kept, old, new)
     summary = _summary(new, kept, summarised)
     end = max(max(kept, default=-1) + 1, summary.stop)
     # Results at the start belong to a call that was kept: they are old ones, rewritten.
@@ -74,6 +75,14 @@ def _align(old: list[int], new: list[int]) -> dict[int, int]:
         if (found := bisect_right(candidates, last)) < len(candidates):
             kept[index] = last = candidates[found]
     return kept
+
+
+def _forget_moved_reminder(kept: dict[int, int], old: Sequence[Message], new: Sequence[Message]) -> None:
+    """Some agents end every request with the same note. It does not mark where the old history ends."""
+    if len(kept) > 1:
+        *_, before, last = kept
+        if kept[before] == len(old) - 2 and last > before + 1 and new[before + 1].role == "assistant":
+            del kept[last]
 
 
 def _summary(new: Sequence[Message], kept: dict[int, int], summarised: bool) -> range:

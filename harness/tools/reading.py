@@ -1,19 +1,21 @@
 """Tool definitions in the OpenAI, Anthropic and MCP shapes."""
 
-from collections.abc import Iterator
+import os
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
 from harness.errors import UserError
-from harness.jsonfiles import Json, JsonFile, LimitError, as_object, as_objects, as_text, files_under
+from harness.jsonfiles import Json, JsonFile, as_object, as_objects, as_text, files_under
 from harness.shipped import DATA
 from harness.tools.definition import Tool, ToolCategory
 
 # pi's own tools. A definition does not say where it came from, so its name has to.
 _BUILTIN = {"read", "bash", "edit", "write", "grep", "find", "ls", "powershell", "codemode", "tool_search"}
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "schema")
-_CONFIG_KEYS = {"mcpServers", "mcp_servers", "servers", "mcp"}
+_CONFIG = re.compile(rb'"(mcpServers|servers|mcp)"\s*:|\[mcp_servers')
+_CONFIG_BYTES = 2**20
 _REMEDY = "Give a saved tools/list response, a list of tool definitions, or a request that has tools."
 
 
@@ -38,12 +40,31 @@ def _category(name: str, definition: Json) -> ToolCategory:
     return "builtin_tools" if name in _BUILTIN else "custom_tools"
 
 
+def tools_from(value: Any) -> list[Tool]:
+    """The tools in a list of definitions. The Responses API groups some into namespaces."""
+    tools = []
+    for definition in as_objects(value):
+        if isinstance(definition.get("tools"), list):
+            tools += tools_from(definition["tools"])
+        elif tool := tool_from(definition):
+            tools.append(tool)
+    return tools
+
+
 def read_tools(path: Path) -> tuple[Tool, ...]:
     """The tools in a file or a folder. Of several with one name, the last is kept."""
-    found = _tools_in_folder(path) if path.is_dir() else _tools_in_file(path)
-    tools = {tool.name: tool for tool in found}
-    if not tools:
-        raise UserError(f"{path} holds no tool definitions. {_REMEDY}")
+    files = files_under(path, (".json", ".jsonl", ".snap")) if path.is_dir() else [path]
+    try:
+        tools = {tool.name: tool for file in files for tool in _tools_in_file(file)}
+        if not tools:
+            raise UserError(f"{path} holds no tool definitions. {_REMEDY}")
+    except UserError:
+        # Many configurations are TOML or have comments, where "not valid JSON" would mislead.
+        if _is_config(path):
+            raise UserError(
+                f"{path} is an MCP configuration: it lists servers, not tools. {_REMEDY}"
+            ) from None
+        raise
     return tuple(tools.values())
 
 
@@ -53,54 +74,30 @@ def catalogue() -> tuple[Tool, ...]:
     return read_tools(DATA / "catalogue.json")
 
 
-class _ConfigError(UserError):
-    def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} looks like an MCP configuration, which lists servers, not tools. {_REMEDY}")
+def _is_config(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return bool(_CONFIG.search(file.read(_CONFIG_BYTES)))
 
 
-def _tools_in_folder(folder: Path) -> Iterator[Tool]:
-    for path in files_under(folder, (".json", ".jsonl", ".snap")):
-        # The "._" files that macOS leaves on other file systems are not JSON.
-        if not path.name.startswith("."):
-            try:
-                yield from _tools_in_file(path)
-            except _ConfigError:
-                continue
-
-
-def _tools_in_file(path: Path) -> Iterator[Tool]:
-    if path.suffix.lower() in (".toml", ".jsonc") or path.name.lower().endswith("mcp.json"):
-        yield from _tools_in_likely_config(path)
-    else:
-        yield from _tools_in_json(path)
-
-
-def _tools_in_likely_config(path: Path) -> Iterator[Tool]:
-    """Configurations come as TOML, or as JSON with comments, and "not valid JSON" would mislead."""
-    try:
-        yield from _tools_in_json(path)
-    except UserError as error:
-        if isinstance(error, LimitError) or not path.is_file():
-            raise
-        raise _ConfigError(path) from None
-
-
-def _tools_in_json(path: Path) -> Iterator[Tool]:
+def _tools_in_file(path: Path) -> list[Tool]:
     file = JsonFile(path)
-    for value in file:
-        definitions = _definitions(value)
-        if not definitions and as_object(value).keys() & _CONFIG_KEYS:
-            raise _ConfigError(path)
-        yield from filter(None, map(tool_from, definitions))
+    tools = [tool for value in file for tool in _tools_in(value)]
+    if file.skipped_lines:
+        raise UserError(f"{path} has {file.skipped_lines} line(s) that are not valid JSON. Mend them.")
+    return tools
 
 
-def _definitions(value: Any) -> list[Json]:
+def _tools_in(value: Any) -> list[Tool]:
     if isinstance(value, list):
-        return [definition for item in as_objects(value) for definition in _definitions(item)]
+        return [tool for item in as_objects(value) for tool in _tools_in(item)]
     record = as_object(value)
-    for key in ("tools", "result", "request", "body"):
-        if isinstance(record.get(key), dict | list):
-            return _definitions(record[key])
-    # A name alone is not enough: package.json and chat messages have one too.
+    if "tools" in record:
+        return tools_from(record["tools"])
+    for key in ("result", "request", "body"):
+        if isinstance(record.get(key), dict):
+            return _tools_in(record[key])
+    # A name is not enough: package.json and chat messages have one too.
     is_tool = record.keys() & {"function", *_SCHEMA_KEYS} or record.keys() == {"name", "description"}
-    return [record] if is_tool else []
+    return tools_from([record]) if is_tool else []
