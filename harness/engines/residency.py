@@ -1,0 +1,54 @@
+"""What is really in memory: of a process, and of a file."""
+
+import ctypes
+import mmap
+import os
+import struct
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from harness.engines import machine
+
+_RUSAGE_INFO_V4, _RUSAGE_BYTES, _FOOTPRINT_OFFSET = 4, 296, 72
+CACHED_SHARE = 0.9
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
+def footprint_bytes(pid: int) -> int:
+    """A process's memory without its mapped files; nothing once it has gone."""
+    if machine.is_mac():
+        # The resident size leaves out Metal's buffers.
+        usage = ctypes.create_string_buffer(_RUSAGE_BYTES)
+        _libc().proc_pid_rusage(pid, _RUSAGE_INFO_V4, usage)
+        return int(struct.unpack_from("Q", usage, _FOOTPRINT_OFFSET)[0])
+    try:
+        memory = psutil.Process(pid).memory_info()
+    except psutil.NoSuchProcess:
+        return 0
+    return int(memory.rss - getattr(memory, "shared", 0))
+
+
+def page_cached(paths: Sequence[Path]) -> bool | None:
+    """Whether nearly all of these files can be read without the disk; None if the system will not say."""
+    resident_pages = all_pages = 0
+    for path in paths:
+        if not path.stat().st_size:
+            continue
+        # Linux calls every page resident in a file that the caller could not write.
+        if not machine.is_mac() and path.stat().st_uid != os.geteuid() and not os.access(path, os.W_OK):
+            return None
+        data = np.memmap(path, mode="r")
+        pages = np.zeros(-(-len(data) // mmap.PAGESIZE), dtype=np.uint8)
+        if _libc().mincore(data.ctypes, ctypes.c_size_t(len(data)), pages.ctypes):
+            return None
+        resident_pages += int(np.count_nonzero(pages & 1))
+        all_pages += len(pages)
+    return resident_pages >= CACHED_SHARE * all_pages if all_pages else None

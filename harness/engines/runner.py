@@ -1,0 +1,165 @@
+"""Runs steps on an engine, inside the worker process: checks each one, tracks depth and keeps the clock."""
+
+import gc
+import os
+import time
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.costs.memory import Memory, Settings
+from harness.costs.ops import Clear, Drop, Feed, Op, Restore, Rewind, Save
+from harness.engines.engine import Engine, Refused
+from harness.engines.residency import footprint_bytes, page_cached
+from harness.prompts.tokens import Ids, Tokens
+
+
+class Runner:
+    _engine: Engine
+    _open: Callable[[Path, Settings], Engine]
+
+    def prepare(self, engine: str) -> int:
+        """Import the engine. Returns what the process takes before any model does."""
+        if engine == "llama":
+            from harness.engines.llama import LlamaEngine
+
+            self._open = LlamaEngine
+        else:
+            from harness.engines.mlx import MlxEngine
+
+            self._open = MlxEngine
+        return footprint_bytes(os.getpid())
+
+    def load(self, path: Path, settings: Settings) -> int:
+        """Load and warm up. Returns the bytes of weights that are mapped."""
+        self._engine = self._open(path, settings)
+        self._window_tokens = settings.window_tokens
+        self._live = np.empty(0, dtype=np.int32)
+        self._saved: dict[int, tuple[Ids, bool]] = {}
+        self._has_logits = False
+        # Three tokens reach both the batch and the single-token kernels of either engine.
+        self.run([Feed(Tokens.of([0, 1]), 0, logits=False), Feed(Tokens.of([0]), 2), Clear()])
+        self._engine.reset_peak()
+        # A full collection over the libraries' objects would otherwise land inside some timing.
+        gc.collect()
+        gc.freeze()
+        return self._engine.mapped_bytes
+
+    def unload(self) -> None:
+        gc.unfreeze()
+        self._engine.close()
+        del self._engine
+        gc.collect()
+
+    def run(self, ops: Sequence[Op]) -> float:
+        start = time.perf_counter()
+        for op in ops:
+            self._do(op)
+        self._engine.wait()
+        return time.perf_counter() - start
+
+    def _do(self, op: Op) -> None:
+        match op:
+            case Feed(tokens, depth_tokens, logits):
+                self._expect_depth(depth_tokens)
+                if len(ids := self._fitting(tokens)):
+                    self._engine.feed(ids, logits)
+                    self._now(np.concatenate([self._live, ids]), logits)
+            case Clear() | Rewind(0):
+                self._engine.clear()
+                self._now(self._live[:0])
+            case Rewind(to_tokens):
+                if not 0 < to_tokens <= len(self._live):
+                    raise Refused(f"cannot rewind {len(self._live)} tokens to {to_tokens}")
+                if to_tokens < len(self._live):
+                    self._engine.rewind(len(self._live), to_tokens)
+                    self._now(self._live[:to_tokens])
+            case Save(key, tokens, partial):
+                self._expect_depth(tokens)
+                self._engine.save(key, partial)
+                self._saved[key] = self._live, partial
+            case Restore(key, tokens, partial):
+                ids, saved_partial = self._snapshot(key)
+                if (len(ids), saved_partial) != (tokens, partial):
+                    raise Refused(f"snapshot {key} is not the one that {op} describes")
+                if partial and not np.array_equal(self._live[:tokens], ids):
+                    raise Refused(f"the live sequence has departed from partial snapshot {key}")
+                self._engine.restore(key, tokens, partial)
+                self._now(ids)
+            case Drop(key):
+                self._snapshot(key)
+                self._engine.drop(key)
+                del self._saved[key]
+
+    def _now(self, live: Ids, has_logits: bool = False) -> None:
+        self._live, self._has_logits = live, has_logits
+
+    def _expect_depth(self, depth_tokens: int) -> None:
+        if depth_tokens != len(self._live):
+            raise Refused(f"the live sequence holds {len(self._live)} tokens, not {depth_tokens}")
+
+    def _snapshot(self, key: int) -> tuple[Ids, bool]:
+        if key not in self._saved:
+            raise Refused(f"there is no snapshot {key}")
+        return self._saved[key]
+
+    def _fitting(self, tokens: Tokens) -> Ids:
+        # MLX checks neither of these.
+        if len(self._live) + len(tokens) > self._window_tokens:
+            raise Refused(
+                f"{len(self._live) + len(tokens)} tokens overflow a window of {self._window_tokens}"
+            )
+        ids = tokens.ids()
+        if len(ids) and not 0 <= ids.min() <= ids.max() < self._engine.vocabulary_tokens:
+            raise Refused("a token is outside the model's vocabulary")
+        return ids
+
+    def time_decode(self, tokens: Tokens) -> list[float]:
+        if not len(ids := self._fitting(tokens)):
+            return []
+        start = time.perf_counter()
+        readings = self._engine.decode(ids)
+        self._now(np.concatenate([self._live, ids]), has_logits=True)
+        return [float(seconds) for seconds in np.diff([start, *readings])]
+
+    def logits(self) -> NDArray[np.float32]:
+        if not self._has_logits:
+            raise Refused("the last step produced no logits")
+        return self._engine.logits()
+
+    def generate(self, max_tokens: int, stop_ids: Collection[int]) -> list[int]:
+        made: list[int] = []
+        for _ in range(min(max_tokens, self._window_tokens - len(self._live))):
+            made.append(int(self.logits().argmax()))
+            self._do(Feed(Tokens.of(made[-1:]), len(self._live)))
+            if made[-1] in stop_ids:
+                break
+        self._engine.wait()
+        return made
+
+    def depth_tokens(self) -> int:
+        return len(self._live)
+
+    def restore_from_disk(self, path: Path) -> tuple[float, bool | None]:
+        if not len(self._live):
+            raise Refused("the live sequence is empty")
+        self._engine.write(path)
+        self._engine.clear()
+        self._has_logits = False
+        cached = page_cached([path])
+        start = time.perf_counter()
+        self._engine.read(path)
+        self._engine.wait()
+        return time.perf_counter() - start, cached
+
+    def memory(self) -> Memory:
+        return self._engine.memory()
+
+    def reset_peak(self) -> None:
+        self._engine.reset_peak()
+
+    def describe(self) -> dict[str, Any]:
+        return self._engine.describe()
