@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.models.shape import Shape
+from harness.models.shape import Engine, Shape
+from harness.models.source import Source
 
-if TYPE_CHECKING:
-    from harness.models.source import Source
-
-Engine = Literal["llama", "mlx"]
+__all__ = ["Engine", "Model", "Tokenizer"]
 
 
 class Tokenizer(Protocol):
@@ -43,5 +41,9 @@ class Model:
     stop_ids: frozenset[int]
     window_tokens: int | None
     shape: Shape
-    weights_bytes: int | None  # as the engine will hold them, after any conversion
-    source: "Source"
+    source: Source
+
+    @property
+    def weights_bytes(self) -> int | None:
+        """As the engine will hold them; estimated where they have yet to be converted."""
+        return self.source.weights_bytes

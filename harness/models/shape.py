@@ -1,8 +1,12 @@
 """What a model's memory depends on: its layers and their sizes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+Engine = Literal["llama", "mlx"]
+MAX_LAYERS = 1024
 
 
 @dataclass(frozen=True)
@@ -48,3 +52,19 @@ class Shape:
     def sliding_window_tokens(self) -> int | None:
         windows = (layer.window_tokens for layer in self.layers or () if isinstance(layer, Attention))
         return min(filter(None, windows), default=None)
+
+
+def checked_shape(architecture: str, read: Callable[[], Shape]) -> Shape:
+    """What `read` gives, or an unknown shape if a size is missing or is not a count."""
+    try:
+        shape = read()
+    except (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError):
+        return Shape(architecture)
+    sizes = [
+        value
+        for part in (shape, *(shape.layers or ()))
+        for field, value in vars(part).items()
+        if field not in ("architecture", "layers", "kind") and value is not None
+    ]
+    valid = shape.layers and all(isinstance(size, int) and 0 <= size < 2**31 for size in sizes)
+    return shape if valid else Shape(architecture)
