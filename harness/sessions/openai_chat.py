@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness.jsonfiles import Json, as_object, embedded_json, records_in
-from harness.sessions.chat import Interner, role_of, split_leading
+from harness.errors import UserError
+from harness.jsonfiles import Json, as_object, as_objects, embedded_json, records_in
+from harness.sessions.chat import ROLES, Interner, role_of, split_leading
 from harness.sessions.conversations import conversations
 from harness.sessions.history import Mender, frozen
 from harness.sessions.model import Request, Session
@@ -53,7 +54,7 @@ def _records(values: Iterable[Any]) -> Iterator[Json]:
     for value in values:
         records = records_in(value)
         yield from (record for record in records if isinstance(body_of(record).get("messages"), list))
-        messages = [record for record in records if role_of(record)]
+        messages = [record for record in records if "role" in record]
         if isinstance(value, list):
             yield from _bare(messages)
         else:
@@ -69,6 +70,16 @@ def _bare(messages: list[Json]) -> Iterator[Json]:
         yield {"messages": messages}
 
 
+def _check_roles(messages: Any) -> None:
+    """Leaving such a message out would make every later prompt too short."""
+    for wire in as_objects(messages):
+        # mini-swe-agent closes its transcripts with "exit", which is never sent.
+        if not role_of(wire) and wire.get("role") != "exit":
+            raise UserError(
+                f"A message has the role {wire.get('role')!r:.40}. Use one of {', '.join(ROLES)}."
+            )
+
+
 def _is_transcript(record: Json) -> bool:
     """Whether it ends with the model's answer. In a real request, that would be a prefilled start."""
     body = body_of(record)
@@ -79,6 +90,7 @@ def _is_transcript(record: Json) -> bool:
 
 def _request(record: Json, position: int, interner: Interner, mender: Mender) -> Request:
     body = body_of(record)
+    _check_roles(body["messages"])
     leading, wires = split_leading(body["messages"])
     history = interner.messages(wires)
     reply, recorded_tokens = outcome(record.get("response"))

@@ -100,7 +100,11 @@ def _read_file(path: Path) -> list[Session]:
     read = next((read for recognises, read in _FORMATS if recognises(records)), None)
     if read is None:
         raise UserError(f"{path} is not a session in a known format. {_REMEDY}")
-    sessions = read(chain(head, values))
+    try:
+        sessions = read(chain(head, values))
+    except UserError as error:
+        # A reader is not told which file its records come from.
+        raise (error if str(path) in str(error) else type(error)(f"{path}: {error}")) from None
     if not sessions:
         raise UserError(f"{path} holds no request to a model. Give a session in which the model replied.")
     # Lost lines belong to the file, so they are counted once.

@@ -48,6 +48,10 @@ def test_folders_are_searched_and_names_are_unique(tmp_path):
         ([], "is empty"),
         (pi(user("hello")), "holds no request"),
         ([{"name": "x"}], "not a session"),
+        (
+            [{"role": "human", "content": "a"}, assistant("b")],
+            "session.jsonl: A message has the role 'human'",
+        ),
         ([{"type": "session_meta", "payload": {}}], "Codex"),
         ([{"type": "summary"}, {"parentUuid": None, "message": user("a")}], "Claude Code"),
         ([user("a") | {"timestamp": "2026-01-01"}], "gptme"),
@@ -70,7 +74,7 @@ def test_a_missing_file_is_refused(tmp_path):
 
 def test_a_limit_is_reported_even_in_a_folder(monkeypatch):
     monkeypatch.setattr(history, "MAX_MESSAGES", 2)
-    with pytest.raises(UserError, match=r"^A request holds over 2 messages"):
+    with pytest.raises(UserError, match=r"pi\.jsonl: A request holds over 2 messages"):
         read_sessions([FIXTURES])
 
 
