@@ -77,6 +77,7 @@ class LlamaSlot(LlamaSingle):
     def _start_empty(self) -> None:
         super()._start_empty()
         self._checkpoints: list[Checkpoint] = []
+        self._pinned = False  # a primed prefix is exempt from the server's reasons to pass over a short one
 
     @property
     def _needs_checkpoints(self) -> bool:
@@ -87,7 +88,8 @@ class LlamaSlot(LlamaSingle):
         shared_tokens = prompt.shared_with(self.live)
         reused_tokens = min(shared_tokens, len(prompt) - 1)
         # The server does not rewind a sliding model to within its first window, though it could.
-        early = self._ring and reused_tokens < self._ring.window_tokens - 1
+        early = self._ring and reused_tokens < self._ring.window_tokens - 1 and not self._pinned
+        self._pinned = False
         if early or not self._reaches(reused_tokens):
             reused_tokens = self._step_back(reused_tokens)
         self._rewind(reused_tokens)
@@ -136,6 +138,7 @@ class LlamaSlot(LlamaSingle):
             start, whole = end, end - start == batch_tokens
 
     def _pin(self) -> None:
+        self._pinned = True
         if self._needs_checkpoints:
             self._checkpoint(set())
 

@@ -33,14 +33,13 @@ class LlamaServer(LlamaSlot):
         super()._start_empty()
         self._shelf: Shelf[_Parked] = Shelf()
         self._other_holders: Counter[int] = Counter()
-        self._pinned = False
 
     def _recall(self, prompt: Tokens) -> int:
         self._note_retained()
         self._shelf.compare(prompt)
         live_tokens = prompt.shared_with(self.live)
         shared_tokens = max([live_tokens, *(entry.shared_tokens for entry in self._shelf.entries)])
-        pinned, self._pinned = self._pinned and live_tokens == len(self.live), False
+        pinned = self._pinned and live_tokens == len(self.live)
         if live_tokens / len(prompt) <= 0.1 and not pinned:
             # An empty slot takes the request, and searches the host cache before the old slot is put there.
             best = self._take_nearest(prompt, 0, -1)
@@ -52,10 +51,6 @@ class LlamaServer(LlamaSlot):
                 self._resume(best)
         super()._recall(prompt)
         return shared_tokens
-
-    def _pin(self) -> None:
-        super()._pin()
-        self._pinned = True
 
     def _take_nearest(self, prompt: Tokens, best_tokens: int, best_share: float) -> _Parked | None:
         """An entry must beat the best so far both in tokens shared and in the share of itself kept."""

@@ -1,0 +1,19 @@
+from functools import cache
+
+import pytest
+
+from harness.models import fetch_weights, open_model
+from tests import tiny_models
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """(kind, engine) to a tiny random model and its weights."""
+
+    @cache
+    def make(kind, engine):
+        pytest.importorskip({"llama": "llama_cpp", "mlx": "mlx_lm"}[engine])
+        model = open_model(str(tiny_models.build(kind, engine, tmp_path_factory.mktemp(f"{kind}-{engine}"))))
+        return model, fetch_weights(model)
+
+    return make
