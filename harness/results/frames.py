@@ -57,6 +57,9 @@ def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
         }
     except (TypeError, ValueError):
         raise files.damaged(path / row_type.FILE) from None
+    labels = {*row_type.KEY, "outcome"} & columns.keys() - {"condition", "request", "repeat"}
+    if any(type(value) is not str for name in labels for value in columns[name]):
+        raise files.damaged(path / row_type.FILE)
     columns["condition_id"] = pd.Series(
         [condition_id(record["condition"]) for record in records], dtype=object
     )

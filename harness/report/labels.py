@@ -1,0 +1,67 @@
+"""Words for conditions, counts and the machine, shared by tables and plots."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from harness.results.rows import ConditionValues
+from harness.units import format_bytes
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def value_label(value: int | str | None) -> str:
+    if value is None:
+        return "as recorded"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def condition_label(condition: ConditionValues, axes: Iterable[str]) -> str:
+    return ", ".join(f"{axis} = {value_label(condition.get(axis))}" for axis in axes)
+
+
+def varied_axes(conditions: Sequence[ConditionValues]) -> list[str]:
+    axes = dict.fromkeys(axis for condition in conditions for axis in condition)
+    return [axis for axis in axes if len({condition.get(axis) for condition in conditions}) > 1]
+
+
+def merge_alike(
+    conditions: Sequence[ConditionValues], results: Sequence[object]
+) -> tuple[list[str], list[int]]:
+    """The axes that change the result, and the position of the first condition for each mix of them."""
+
+    def first_alike(axes: list[str]) -> list[int]:
+        first: dict[tuple[object, ...], int] = {}
+        return [first.setdefault(tuple(map(each.get, axes)), i) for i, each in enumerate(conditions)]
+
+    axes = varied_axes(conditions)
+    for axis in reversed(axes.copy()):
+        others = [other for other in axes if other != axis]
+        if all(result == results[first] for result, first in zip(results, first_alike(others), strict=True)):
+            axes = others
+    return axes, sorted(set(first_alike(axes)))
+
+
+def source_label(sources: Iterable[object]) -> str | None:
+    present = set(sources)
+    return " and ".join(source for source in ("measured", "derived") if source in present) or None
+
+
+def machine_label(info: Mapping[str, Any]) -> str:
+    machine = info.get("machine") or {}
+    cores, memory_bytes = machine.get("cores"), machine.get("memory_bytes")
+    parts = [
+        machine.get("chip"),
+        cores and counted(cores, "core"),
+        memory_bytes and format_bytes(memory_bytes),
+        machine.get("os"),
+    ]
+    return ", ".join(filter(None, parts)) or "an unrecorded machine"
+
+
+def unfinished_label(info: Mapping[str, Any]) -> str | None:
+    status = info.get("status")
+    if status == "complete":
+        return None
+    return f"Unfinished run ({'still running, or killed' if status == 'running' else status})."

@@ -1,0 +1,33 @@
+"""Each model's plots, as PNG and SVG."""
+
+import re
+from pathlib import Path
+
+from harness.report.document import Image
+from harness.report.model import ModelResults
+from harness.report.plots import choices, memory, prefill, style, timeline, window
+
+_PLOTS = {
+    "prefill": prefill.draw,
+    "timeline": timeline.draw,
+    "memory": memory.draw,
+    "tool-choice": choices.draw,
+    "window": window.draw,
+}
+_OUR_FILE = re.compile(rf"model\d+-({'|'.join(_PLOTS)})\.(png|svg)")
+
+
+def write_plots(models: list[ModelResults], out_dir: Path) -> dict[str, list[Image]]:
+    """Draws those that there are data for, in place of any earlier ones. Returns them by model."""
+    for stale in (out_dir / "plots").glob("model*"):
+        if _OUR_FILE.fullmatch(stale.name):
+            stale.unlink()
+    images: dict[str, list[Image]] = {model.name: [] for model in models}
+    with style.applied():
+        for number, model in enumerate(models, start=1):
+            for kind, draw in _PLOTS.items():
+                if plot := draw(model):
+                    path = f"plots/model{number}-{kind}.png"
+                    style.save(plot, model, out_dir / path)
+                    images[model.name].append(Image(plot.title, path))
+    return images

@@ -1,0 +1,62 @@
+"""The summary that ends a run: what was run, its caveats, then each model's tables."""
+
+from typing import Any
+
+from harness.report import choices, cost, gaps
+from harness.report.document import Block, Bullets, Heading, Image, Paragraph
+from harness.report.labels import condition_label, counted, machine_label, unfinished_label, varied_axes
+from harness.report.model import ModelResults
+
+
+def summarise(info: dict[str, Any], models: list[ModelResults], plots: dict[str, list[Image]]) -> list[Block]:
+    sessions = info.get("sessions") or []
+    about = f"{counted(len(sessions), 'session')} on " if sessions else "On "
+    blocks: list[Block] = [
+        Heading((info.get("scenario") or {}).get("title") or "preamble-bench run", 1),
+        Paragraph(f"{about}{machine_label(info)}."),
+        Bullets(_run_caveats(info, models)),
+    ]
+    for model in models:
+        blocks += [
+            Heading(model.name, 2),
+            Paragraph(_setting(model)),
+            *cost.prefill_blocks(model),
+            Paragraph(cost.accuracy_note(model)),
+            *cost.memory_blocks(model),
+            *cost.reserve_blocks(model),
+            *choices.choice_blocks(model),
+            *gaps.cell_blocks(model),
+            *gaps.request_blocks(model),
+            *plots[model.name],
+        ]
+    return blocks
+
+
+def _run_caveats(info: dict[str, Any], models: list[ModelResults]) -> list[str]:
+    caveats = []
+    if unfinished := unfinished_label(info):
+        caveats.append(f"{unfinished} These are partial results, and the same command resumes it.")
+    if inferred := dict.fromkeys(name for model in models for name in model.inferred_sessions):
+        caveats.append(
+            f"Inferred preamble in {', '.join(inferred)}: none was recorded, so a stand-in was used. "
+            "Give the real one with --preamble."
+        )
+    for session in info.get("sessions") or []:
+        if skipped := session.get("skipped_lines"):
+            caveats.append(f"Skipped {counted(skipped, 'unreadable line')} of {session['name']}.")
+    return caveats + [f"Warning: {warning}" for warning in info.get("warnings") or []]
+
+
+def _setting(model: ModelResults) -> str:
+    conditions = list(model.conditions.values())
+    varied = varied_axes(conditions)
+    fixed = [axis for axis in conditions[0] if axis not in varied] if conditions else []
+    engine, window_tokens = model.info.get("engine"), model.info.get("window_tokens")
+    sentences = [
+        engine and f"Engine: {engine}.",
+        window_tokens and f"Window: {window_tokens:,} tokens.",
+        fixed and f"Throughout: {condition_label(conditions[0], fixed)}.",
+        model.template_mark,
+        model.info.get("template_note"),
+    ]
+    return " ".join(sentence for sentence in sentences if sentence)

@@ -1,0 +1,47 @@
+"""95% intervals for proportions, totals and their ratios."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_UPPER_TAIL = 0.975
+# For normal noise, the standard error of a median is at most this many times that of a mean.
+_MEDIAN_WIDENING = math.sqrt(math.pi / 2)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    margin: float | None = None
+    """Half the interval's width, as a fraction of the value. None where nothing was repeated."""
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    z = statistics.NormalDist().inv_cdf(_UPPER_TAIL)
+    centre = successes + z**2 / 2
+    spread = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
+    low = 0.0 if successes == 0 else (centre - spread) / (trials + z**2)
+    high = 1.0 if successes == trials else (centre + spread) / (trials + z**2)
+    return low, high
+
+
+def total_estimate(sum_of_medians: float, repeat_totals: Sequence[float]) -> Estimate:
+    """Student's interval from whole repeats, since a slow spell delays neighbouring requests alike."""
+    repeats = len(repeat_totals)
+    if repeats < 2 or sum_of_medians <= 0:
+        return Estimate(sum_of_medians)
+    from scipy.special import stdtrit
+
+    error = statistics.stdev(repeat_totals) / math.sqrt(repeats)
+    if repeats > 2:  # The median of two is their mean.
+        error *= _MEDIAN_WIDENING
+    return Estimate(sum_of_medians, float(stdtrit(repeats - 1, _UPPER_TAIL)) * error / sum_of_medians)
+
+
+def ratio_estimate(top: Estimate, bottom: Estimate) -> Estimate | None:
+    if bottom.value <= 0:
+        return None
+    if top.margin is None or bottom.margin is None:
+        return Estimate(top.value / bottom.value)
+    return Estimate(top.value / bottom.value, math.hypot(top.margin, bottom.margin))
