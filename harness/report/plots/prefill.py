@@ -145,7 +145,8 @@ def _panel(chart: Axes, axis: str, points: Points, looks: dict[int | str | None,
     places = {value: value if numeric and isinstance(value, int) else i for i, value in enumerate(values)}
     span = (max(places.values()) - min(places.values())) or 1
     for number, (state, (colour, shape)) in enumerate(looks.items()):
-        shift = 0 if numeric else 0.5 * ((number + 0.5) / len(looks) - 0.5)
+        # Side by side, since cache states often cost the same and would hide each other.
+        shift = (0.012 * span if numeric else 0.06) * (number - (len(looks) - 1) / 2)
         series = {places[c.get(axis)] + shift: replay for c, replay in points if c.get(_SERIES) == state}
         line = {}
         for x, replay in sorted(series.items()):
