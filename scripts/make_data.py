@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from scripts.definitions import Json, load_tools
 from scripts.recorder import record
 
 _HERE = Path(__file__).parent
@@ -10,9 +11,24 @@ _HERE = Path(__file__).parent
 
 def write_data(folder: Path) -> None:
     (folder / "sessions").mkdir(exist_ok=True)
-    for script in sorted(_HERE.glob("sessions/*.yaml")):
-        lines = [json.dumps(entry, separators=(",", ":")) for entry in record(script)]
-        _save(folder / "sessions" / f"{script.stem}.jsonl", "\n".join(lines))
+    sessions = {script.stem: record(script) for script in sorted(_HERE.glob("sessions/*.yaml"))}
+    for name, entries in sessions.items():
+        _save(folder / "sessions" / f"{name}.jsonl", "\n".join(map(json.dumps, entries)))
+    tools = ",\n".join(map(json.dumps, load_tools("catalogue")))
+    _save(folder / "catalogue.json", f'{{"tools": [\n{tools}\n]}}')
+    system = sessions["account-a"][1]["message"]
+    _save(folder / "account-a-preamble.json", json.dumps(_chat_request(system), indent=1))
+
+
+def _chat_request(system: Json) -> Json:
+    return {
+        "model": "scripted",
+        "messages": [
+            {"role": "system", "content": "\n\n".join(system["sections"].values())},
+            {"role": "user", "content": "Hello."},
+        ],
+        "tools": [{"type": "function", "function": tool} for tool in system["toolsAdded"]],
+    }
 
 
 def _save(path: Path, text: str) -> None:

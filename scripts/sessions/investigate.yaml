@@ -6,7 +6,7 @@ steps:
   - read: README.md
   - read: docs/rules.md
   - read: data/products.csv
-- read: stockroom/simulate.py
+  - read: stockroom/simulate.py
 - bash: python -m stockroom simulate > logs/before.log
   fails: true
 - bash: mkdir logs && python -m stockroom simulate > logs/before.log && cut -d' ' -f3 logs/before.log | sort | uniq -c
@@ -157,7 +157,7 @@ steps:
 - say: I found no second bug in the accounts. Rebuilding the shelves from the log agrees with every refusal and every evening level on 20 seeds. The remaining refusals are real shortages, nearly all while a delivery is on its way, so the reorder levels are too low for a wait of two to four days.
 - user: Then find out how much earlier we should reorder. Try a range, over enough seeds that it isn't luck.
 - think: reorder_at also sets basket sizes and delivery sizes in the simulator, so changing the CSV would change demand. I need a separate knob.
-  bash: grep -n reorder_at -r stockroom
+  bash: git grep -n reorder_at stockroom
 - calls:
   - edit: {path: stockroom/simulate.py, old: "<= product.reorder_at and", new: "<= EARLINESS * product.reorder_at and"}
   - edit: {path: stockroom/simulate.py, old: "ORDERS_PER_DAY = 14\n", new: "ORDERS_PER_DAY = 14\nEARLINESS = 1.0  # reorder at this multiple of a product's reorder level\n"}

@@ -8,7 +8,7 @@ steps:
   - bash: git ls-files | xargs wc -l
   - read: stockroom/report.py
 - calls:
-  - bash: grep -rn '// 100' stockroom
+  - bash: git grep -n '// 100' stockroom
   - read: stockroom/__main__.py
   - read: stockroom/products.py
 - bash: python -m unittest -v
