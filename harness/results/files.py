@@ -79,7 +79,7 @@ def read_info(folder: Path) -> Record | None:
 
 def _whole_lines(content: bytes) -> bytes:
     """Drops a last line that a crash cut short. No proper prefix of a JSON object is valid JSON."""
-    end = content.rfind(b"\n") + 1
+    end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
     try:
         json.loads(content[end:])
     except (ValueError, RecursionError):
@@ -90,9 +90,9 @@ def _whole_lines(content: bytes) -> bytes:
 def read_records(folder: Path, row_type: type[Row]) -> list[Record]:
     """The latest record for each key, in the order in which the keys first appeared."""
     path = folder / row_type.FILE
-    text = _whole_lines(_read_bytes(path) or b"").decode("utf-8-sig", errors="replace")
+    lines = _whole_lines(_read_bytes(path) or b"").splitlines()
     latest: dict[Key, Record] = {}
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:

@@ -193,10 +193,11 @@ def test_a_full_disk_keeps_run_json_whole_and_the_first_error(tmp_path):
     assert not list(tmp_path.glob("*.partial"))
 
 
-def test_rows_as_an_editor_or_a_later_release_saves_them(tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n\r\n", "\r"])
+def test_rows_as_an_editor_or_a_later_release_saves_them(tmp_path, line_end):
     lines = [json.dumps(vars(request(request=number)) | {"later": 1}) for number in range(2)]
     with open_run(tmp_path) as folder:
-        (tmp_path / "requests.jsonl").write_bytes("\r\n\r\n".join(lines).encode("utf-8-sig"))
+        (tmp_path / "requests.jsonl").write_bytes(line_end.join(lines).encode("utf-8-sig"))
         folder.append(request(request=2))
         assert folder.rows(RequestRow) == [request(request=number) for number in range(3)]
 
