@@ -63,7 +63,7 @@ class GgufTokenizer:
         while count < 0:  # a negative count is the room needed
             ids = (llama_cpp.llama_token * -count)()
             count = llama_cpp.llama_tokenize(self._vocabulary, data, len(data), ids, len(ids), False, True)
-        return np.frombuffer(ids, dtype=np.int32, count=count).copy()
+        return np.array(memoryview(ids)[:count], dtype=np.int32)
 
     def encode_all(self, texts: Sequence[str]) -> list[NDArray[np.int32]]:
         if sum(map(len, texts)) < 2**16:

@@ -29,7 +29,7 @@ def _explained(repository: str) -> Iterator[None]:
         yield
     except errors.HFValidationError as error:
         raise UserError(f"{repository!r} is not a repository name. Write it as owner/name.") from error
-    except (errors.HTTPError, OSError) as error:
+    except (errors.HTTPError, OSError) as error:  # type: ignore[attr-defined]
         status = getattr(getattr(error, "response", None), "status_code", None)
         if isinstance(error, errors.GatedRepoError):
             problem = "is gated. Accept its terms on the hub, then run `hf auth login`"

@@ -95,7 +95,8 @@ def _attention(
         rope_dim = config["qk_rope_head_dim"]
         if (architecture, engine) == ("deepseek_v2", "mlx"):  # stored expanded there
             return Attention(heads, heads, config["qk_nope_head_dim"] + rope_dim, config["v_head_dim"])
-        return Attention(heads, 1, config["kv_lora_rank"] + rope_dim, 0)
+        expanded_dim = config["qk_nope_head_dim"] + config["v_head_dim"]
+        return Attention(heads, 1, config["kv_lora_rank"] + rope_dim, 0, expanded_dim=expanded_dim)
     if architecture.startswith("gemma"):
         # Gemma's sizes do not follow from the others, so a file that leaves them out tells us nothing.
         kv_heads, dim = config["num_key_value_heads"], config["head_dim"]
