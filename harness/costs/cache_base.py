@@ -17,6 +17,8 @@ class Turns:
 
     user_starts: tuple[int, ...] = ()
     ends_with_user: bool = False
+    # The template's opening of a user message, which mlx_lm.server counts with the system block.
+    user_header_tokens: int = 0
 
 
 @dataclass(frozen=True)

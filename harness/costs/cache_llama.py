@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from harness.costs.cache_base import Cache, Turns
 from harness.costs.cache_ring import Ring
-from harness.costs.memory import Settings
+from harness.costs.memory import Settings, step_tokens
 from harness.prompts.tokens import Tokens
 
 MAX_CHECKPOINTS = 32
@@ -18,8 +18,8 @@ LAST_CHECKPOINT_TOKENS = 4  # before the prompt's end
 
 def batch_sizes(settings: Settings) -> tuple[int, int]:
     """llama.cpp's n_batch and n_ubatch."""
-    step_tokens = settings.prefill_step_tokens or 512
-    return max(2048, step_tokens), step_tokens
+    micro_tokens = step_tokens("llama", settings)
+    return max(2048, micro_tokens), micro_tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class LlamaSingle(Cache):
         super()._start_empty()
         self._ring: Ring | None = None
         if (window_tokens := self._model.shape.sliding_window_tokens) and not self._model.shape.recurrent:
-            cells = min(self._settings.window_tokens, window_tokens + batch_sizes(self._settings)[1])
+            cells = min(self._settings.window_tokens, window_tokens + step_tokens("llama", self._settings))
             self._ring = Ring(window_tokens, -(-cells // 256) * 256)
 
     def _recall(self, prompt: Tokens) -> int:
@@ -99,14 +99,15 @@ class LlamaSlot(LlamaSingle):
         return shared_tokens
 
     def _step_back(self, wanted_tokens: int) -> int:
-        # A sliding model evaluates the checkpoint's last token again.
-        redone_tokens = 1 if self._ring else 0
         for checkpoint in reversed(self._checkpoints):
+            # The server evaluates a sliding checkpoint's last token again. We do so only if its window is
+            # whole, which that of a checkpoint taken right after such a step back is not.
+            ring = checkpoint.ring
+            redone_tokens = 1 if ring and ring.reaches(checkpoint.tokens - 1) else 0
             if checkpoint.tokens - redone_tokens <= wanted_tokens:
                 self._restore(checkpoint.key, self.live[: checkpoint.tokens], partial=True)
                 in_order = self._ring and self._ring.origin is not None
                 # A ring that is out of order may put the restored cells anywhere.
-                ring = checkpoint.ring
                 self._ring = ring if in_order or not ring else replace(ring, origin=None)
                 return checkpoint.tokens - redone_tokens
         return 0
@@ -118,8 +119,8 @@ class LlamaSlot(LlamaSingle):
 
     def _feed_in_batches(self, prompt: Tokens, user_starts: tuple[int, ...]) -> None:
         """Feed up to the start of the last batch. The server can checkpoint only where a batch starts."""
-        batch_tokens, step_tokens = batch_sizes(self._settings)
-        offsets = (min(batch_tokens, LAST_CHECKPOINT_TOKENS + step_tokens), LAST_CHECKPOINT_TOKENS, 0)
+        batch_tokens, micro_tokens = batch_sizes(self._settings)
+        offsets = (min(batch_tokens, LAST_CHECKPOINT_TOKENS + micro_tokens), LAST_CHECKPOINT_TOKENS, 0)
         last_user = user_starts[-1] if user_starts else 0
         own_keys: set[int] = set()
         start, whole = len(self.live), True
@@ -128,7 +129,7 @@ class LlamaSlot(LlamaSingle):
             following = bisect_right(user_starts, max(start, spaced))
             stops = (last_user, *user_starts[following : following + 1], *(len(prompt) - n for n in offsets))
             end = min(stop for stop in (start + batch_tokens, *stops) if stop > start)
-            near_end = len(prompt) < end + step_tokens
+            near_end = len(prompt) < end + micro_tokens
             due = near_end or start == last_user or (start > spaced and start in user_starts)
             # The engine cuts one long feed into whole batches itself.
             if start > len(self.live) and (due or not whole):

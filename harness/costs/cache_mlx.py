@@ -73,7 +73,7 @@ class MlxServer(MlxSingle):
             return [(last_tokens, "assistant")]
         tail = [token for piece in prompt[-THINK_TAIL_TOKENS:].pieces for token in piece.tolist()]
         openers = (at for at, token in enumerate(tail, len(prompt) - len(tail)) if token in self._think_ids)
-        system_tokens = turns.user_starts[0] if turns.user_starts else 0
+        system_tokens = turns.user_starts[0] + turns.user_header_tokens if turns.user_starts else 0
         user_tokens = max(openers, default=last_tokens)
         return [(system_tokens, "system"), (user_tokens, "user"), (last_tokens, "assistant")]
 

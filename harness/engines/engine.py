@@ -28,7 +28,7 @@ class Engine(Protocol):
         """Return once the device has finished."""
 
     def decode(self, ids: Ids) -> list[float]:
-        """Append tokens singly, as generation does. Returns the clock's reading as each is finished."""
+        """Append tokens singly, as generation does. Returns the seconds that each took."""
 
     def logits(self) -> NDArray[np.float32]: ...
 

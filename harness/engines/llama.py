@@ -102,12 +102,13 @@ class LlamaEngine:
         ll.llama_synchronize(self._context)
 
     def decode(self, ids: Ids) -> list[float]:
-        readings = []
+        seconds = []
         for at in range(len(ids)):
+            start = time.perf_counter()
             self.feed(ids[at : at + 1], logits=True)
             self.wait()
-            readings.append(time.perf_counter())
-        return readings
+            seconds.append(time.perf_counter() - start)
+        return seconds
 
     def logits(self) -> NDArray[np.float32]:
         row = ll.llama_get_logits_ith(self._context, -1)

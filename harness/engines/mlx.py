@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,10 @@ from mlx_lm.models import cache as caches
 from mlx_lm.utils import load_model
 from numpy.typing import NDArray
 
-from harness.costs.memory import Memory, Settings
+from harness.costs.memory import Memory, Settings, step_tokens
 from harness.engines.engine import Refused
 from harness.prompts.tokens import Ids
 
-PREFILL_STEP_TOKENS = 2048
 KV_GROUP_SIZE = 64
 
 
@@ -34,7 +34,7 @@ class MlxEngine:
         self._weights_bytes = sum(
             array.nbytes for array in dict(tree_flatten(self._model.parameters())).values()
         )
-        self._step_tokens = settings.prefill_step_tokens or PREFILL_STEP_TOKENS
+        self._step_tokens = step_tokens("mlx", settings)
         self._kv_bits = None if settings.kv_bits == 16 else settings.kv_bits
         self._snapshots: dict[int, tuple[list[Any], int]] = {}
         self._resources = ExitStack()
@@ -82,12 +82,16 @@ class MlxEngine:
             # Depends on the real choice, so that each step waits for the one before as it does in generation.
             return mx.argmax(logprobs, axis=-1) * 0 + next(following)
 
+        readings = [time.perf_counter()]
         steps = self._generate(mx.array(ids[:1]), max_tokens=len(ids) - 1, sampler=force)
-        readings = [time.perf_counter() for _ in steps]
+        readings += [time.perf_counter() for _ in steps]
         self.wait()
         readings.append(time.perf_counter())
         self._note_sizes()
-        return readings
+        seconds = [after - before for before, after in pairwise(readings)]
+        # Running a step ahead moves part of the last token's time into the first's.
+        seconds[0] = seconds[-1] = (seconds[0] + seconds[-1]) / 2
+        return seconds
 
     def logits(self) -> NDArray[np.float32]:
         return np.array(self._logits[0].astype(mx.float32))

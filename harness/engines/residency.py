@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from harness.engines import machine
 
@@ -23,17 +22,15 @@ def _libc() -> ctypes.CDLL:
 
 
 def footprint_bytes(pid: int) -> int:
-    """A process's memory without its mapped files; nothing once it has gone."""
+    """The memory of this process or an unreaped child, without its mapped files."""
     if machine.is_mac():
         # The resident size leaves out Metal's buffers.
         usage = ctypes.create_string_buffer(_RUSAGE_BYTES)
         _libc().proc_pid_rusage(pid, _RUSAGE_INFO_V4, usage)
         return int(struct.unpack_from("Q", usage, _FOOTPRINT_OFFSET)[0])
-    try:
-        memory = psutil.Process(pid).memory_info()
-    except psutil.NoSuchProcess:
-        return 0
-    return int(memory.rss - getattr(memory, "shared", 0))
+    # One small read, since this is called while the worker is being timed.
+    _, resident_pages, file_pages, *_ = Path(f"/proc/{pid}/statm").read_bytes().split()
+    return (int(resident_pages) - int(file_pages)) * mmap.PAGESIZE
 
 
 def page_cached(paths: Sequence[Path]) -> bool | None:

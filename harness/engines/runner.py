@@ -44,7 +44,6 @@ class Runner:
         self.run([Feed(Tokens.of([0, 1]), 0, logits=False), Feed(Tokens.of([0]), 2), Clear()])
         self._engine.reset_peak()
         # A full collection over the libraries' objects would otherwise land inside some timing.
-        gc.collect()
         gc.freeze()
         return self._engine.mapped_bytes
 
@@ -120,10 +119,9 @@ class Runner:
     def time_decode(self, tokens: Tokens) -> list[float]:
         if not len(ids := self._fitting(tokens)):
             return []
-        start = time.perf_counter()
-        readings = self._engine.decode(ids)
+        seconds = self._engine.decode(ids)
         self._now(np.concatenate([self._live, ids]), has_logits=True)
-        return [float(seconds) for seconds in np.diff([start, *readings])]
+        return seconds
 
     def logits(self) -> NDArray[np.float32]:
         if not self._has_logits:

@@ -5,22 +5,19 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.costs.memory import Memory, Settings
+from harness.costs.memory import Memory, Settings, can_quantise_kv
 from harness.costs.ops import Op
 from harness.engines.engine import Refused
 from harness.engines.process import EngineStopped, Process, one_line
 from harness.engines.residency import page_cached
 from harness.errors import UserError
-from harness.models.model import Model
+from harness.models import Model, Weights
 from harness.prompts.tokens import Tokens
-
-if TYPE_CHECKING:
-    from harness.models import Weights
 
 __all__ = ["EngineStopped", "Load", "Refused", "Worker"]
 
@@ -36,9 +33,7 @@ class Load:
 class Worker:
     """Starts on creation. Any call raises EngineStopped once the process has gone, until `restart`."""
 
-    def __init__(
-        self, model: Model, weights: "Weights", settings: Settings, budget_bytes: int | None
-    ) -> None:
+    def __init__(self, model: Model, weights: Weights, settings: Settings, budget_bytes: int | None) -> None:
         _check_settings(model, settings)
         self._model, self._path = model, weights.path
         self._settings, self._budget_bytes = settings, budget_bytes
@@ -174,8 +169,10 @@ def _unnumbered(path: Path) -> str:
 def _check_settings(model: Model, settings: Settings) -> None:
     if settings.kv_bits not in (16, 8, 4):
         raise UserError(f"A KV cache cannot have {settings.kv_bits} bits. Use 16, 8 or 4.")
-    if model.engine == "mlx" and settings.kv_bits != 16 and model.shape.sliding_window_tokens:
+    if settings.kv_bits != 16 and not can_quantise_kv(model):
+        sliding = model.engine == "mlx" and model.shape.sliding_window_tokens
+        part = "sliding-window layers" if sliding else "attention heads"
         raise UserError(
-            f"mlx-lm cannot quantise the KV cache of {model.name}, which has sliding-window layers. "
+            f"{_PACKAGES[model.engine]} cannot quantise the KV cache of {model.name}'s {part}. "
             "Use kv_bits = 16."
         )

@@ -6,6 +6,14 @@ from harness.models import fetch_weights, open_model
 from tests import tiny_models
 
 
+@pytest.fixture(scope="module", autouse=True)
+def sleeping_threads():
+    """OpenMP's threads spin while they wait, which makes tiny models crawl on a busy machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_WAIT_POLICY", "passive")
+        yield
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """(kind, engine) to a tiny random model and its weights."""

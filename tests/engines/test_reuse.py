@@ -133,3 +133,17 @@ def test_memory_is_split_and_snapshots_count_until_the_peak_is_reset(loaded, wor
     worker.reset_peak()
     worker.run([Feed(words(2, 1), 209)])
     assert worker.memory().retained_bytes == 0
+
+
+@pytest.mark.parametrize("policy", ["single", "multi"])
+def test_policies_never_ask_for_a_window_that_llama_cpp_has_overwritten(tiny, policy):
+    model, weights = tiny("sliding", "llama")
+    with Worker(model, weights, SETTINGS, None) as worker:
+        rewinds = 0
+        for seed in range(12):
+            cache = open_cache(policy, model, SETTINGS)
+            for request in random_requests(seed, count=40, scale_tokens=70):
+                script, _ = serve(worker, cache, *request)
+                rewinds += any(isinstance(op, Rewind) for op in script.prefill)
+            worker.run(cache.clear())
+    assert rewinds > 30
