@@ -25,8 +25,14 @@ def native_engine() -> Engine:
 
 
 def find_source(name: str, engine: Engine | None = None) -> Source:
-    """`engine` picks the default quant of unquantised safetensors; left out, the machine does."""
-    name = name.strip()
+    """`engine` settles what the name leaves open, which is otherwise settled by the machine."""
+    source = _find(name.strip(), engine or native_engine())
+    if engine and source.engine != engine:
+        raise UserError(f"{source.name} runs on {source.engine}, not {engine}. Leave out --engine.")
+    return source
+
+
+def _find(name: str, engine: Engine) -> Source:
     on_hub = _HUB_PREFIX.match(name)
     if not on_hub and "://" in name:
         raise UserError(
@@ -53,7 +59,7 @@ def _local_path(text: str) -> Path | None:
     return Path(path) if text and os.path.exists(path) else None  # noqa: PTH110
 
 
-def _from_path(path: Path, quant: str, engine: Engine | None) -> Source:
+def _from_path(path: Path, quant: str, engine: Engine) -> Source:
     if path.is_dir():
         return _from_files(path.name, LocalFiles.of(path), quant, engine)
     if path.suffix.lower() == ".safetensors":
@@ -66,11 +72,11 @@ def _from_path(path: Path, quant: str, engine: Engine | None) -> Source:
         config = read_json(files, path.name)
         if "model_type" not in config:
             raise UserError(f"{path.name} has no model_type. Name a model's config.json.")
-        return SafetensorsSource(path.name, files, (), engine or native_engine(), config, None)
+        return SafetensorsSource(path.name, files, (), engine, config, None)
     return GgufSource(path.name, files, all_parts(files, path.name))
 
 
-def _from_files(label: str, files: Files, quant: str, engine: Engine | None) -> Source:
+def _from_files(label: str, files: Files, quant: str, engine: Engine) -> Source:
     ggufs = sorted(
         name
         for name in files.sizes
@@ -84,7 +90,7 @@ def _from_files(label: str, files: Files, quant: str, engine: Engine | None) -> 
         return _from_ggufs(label, files, ggufs, quant)
     if not files.sizes.keys() & {"config.json", "tokenizer.json"}:
         raise UserError(f"{files.place} has no GGUF model, config.json or tokenizer.json. Name a model.")
-    return _from_safetensors(label, files, shards, quant, engine or native_engine())
+    return _from_safetensors(label, files, shards, quant, engine)
 
 
 def _matching(ggufs: list[str], quant: str) -> list[str]:
