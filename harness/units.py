@@ -4,7 +4,7 @@ import re
 
 from harness.errors import UserError
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?|\d{1,3}(?:[,_]\d{3})+)\s*([a-z]*)")
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?|\d{1,3}(?:[,_]\d{3}){1,4})\s*([a-z]*)")
 # "8k" of context means 8,192 everywhere that models are discussed.
 _TOKEN_UNITS = {"": 1, "k": 2**10, "m": 2**20}
 _BYTE_UNITS = {"b": 1} | {
@@ -51,3 +51,8 @@ def format_seconds(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.{2 if seconds < 10 else 1}f} s"
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a name cannot drive a terminal or break a line."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

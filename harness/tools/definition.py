@@ -13,7 +13,28 @@ class Tool:
     parameters: dict[str, Any]
     """A JSON Schema. Key order is kept, since it changes the tokens."""
     category: ToolCategory = "custom_tools"
+    twin_of: str | None = None
+    """On a twin that we made, the name of the tool whose job it does."""
 
     def as_openai(self) -> dict[str, Any]:
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
         return {"type": "function", "function": function}
+
+    def accepts(self, arguments: dict[str, Any]) -> bool:
+        """Whether the arguments fit the schema. A schema that cannot be applied is not held against them."""
+        import jsonschema
+        import referencing.exceptions
+
+        try:
+            checker = jsonschema.validators.validator_for(self.parameters)
+            checker.check_schema(self.parameters)
+            # An empty registry, because the default one fetches remote references.
+            return checker(self.parameters, registry=referencing.Registry()).is_valid(arguments)
+        except (
+            jsonschema.SchemaError,
+            referencing.exceptions.Unresolvable,
+            RecursionError,
+            AttributeError,
+            TypeError,
+        ):
+            return True

@@ -1,0 +1,222 @@
+"""Requests to token ids, in time near the length of the session instead of its square.
+
+Two shortcuts do it. Text is cut before special tokens, where the tokenizer would cut it anyway, and
+each distinct piece is tokenised once. And a request that extends the previous one is rendered by
+finding what the new messages change in a short excerpt, then making that change to the previous
+prompt. Templates may rewrite history, so `checked` compares such prompts with full renderings.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
+from typing import TypeVar
+
+from harness.models.model import Model
+from harness.prompts import probing
+from harness.prompts.template import Template
+from harness.prompts.tokens import Ids, Tokens
+from harness.sessions.model import Message, Preamble
+
+T = TypeVar("T")
+History = tuple[Message, ...]
+_OPENING = (Message("user", "Go on."),)
+_HALF_A_TAG = re.compile(r"<[^<>]*\Z")
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    preamble: Preamble
+    messages: History
+    texts: tuple[str, ...]
+    """The text of each of `tokens.pieces`."""
+    tokens: Tokens
+    user_starts: tuple[int, ...]
+    """Where users' messages start, in tokens. Servers put their checkpoints there."""
+    user_header_tokens: int
+    """How far into a user's message their first word is."""
+    edits: int
+    """How many edits this prompt is from a full rendering."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.texts)
+
+
+class Renderer:
+    def __init__(self, model: Model, template: Template) -> None:
+        self.tokenizer = model.tokenizer
+        self.template = template
+        exchange = (probing.USER, probing.CALL, probing.RESULT, probing.REPLY, probing.LATER_USER)
+        sample = template.render(probing.PREAMBLE, exchange)
+        markers = [re.escape(marker) for marker in model.tokenizer.markers if marker in sample]
+        self._marker = re.compile("|".join(markers) or "(?!)")
+        header, self._user_start = _user_header(template, sample)
+        self._header_tokens = self.text_tokens(header)
+        self._ids: dict[str, tuple[str, Ids]] = {}
+        self._prompts: dict[tuple[Preamble, History], Prompt] = {}
+        self._last: Prompt | None = None
+        self._to_check: set[Prompt] = set()
+        self._editing = True
+        self._edit_for = cache(self._find_edit)
+        self.reply = cache(self._render_reply)
+        self.preamble_tokens = cache(lambda preamble: len(self.preamble_ids(preamble)))
+
+    def checked(self, work: Callable[[], T]) -> T:
+        """Run `work`, which asks for prompts. If an edit proves wrong, run it again without edits."""
+        result = work()
+        prompts, self._to_check = self._to_check, set()
+        if all(p.text == self.template.render(p.preamble, p.messages) for p in prompts):
+            return result
+        self._editing = False
+        self._prompts.clear()
+        return work()
+
+    def prompt(self, preamble: Preamble, messages: History) -> Prompt:
+        prompt = self._prompts.get((preamble, messages))
+        if prompt is None:
+            prompt = self._by_editing(preamble, messages) or self._in_full(preamble, messages)
+            self._prompts[preamble, messages] = prompt
+        self._last = prompt
+        return prompt
+
+    def preamble_prompt(self, preamble: Preamble) -> str:
+        """All that comes before the user's first word."""
+        return self.template.render(preamble, (probing.USER,)).rpartition(probing.USER.text)[0]
+
+    def text_tokens(self, text: str) -> int:
+        return len(self.tokenizer.encode(text))
+
+    def preamble_ids(self, preamble: Preamble) -> Ids:
+        return self.tokenizer.encode(self.preamble_prompt(preamble))
+
+    def _render_reply(self, reply: Message) -> Tokens:
+        """The tokens that the model would have generated, up to the one that ends its turn."""
+        before = self.template.render(probing.PREAMBLE, _OPENING)
+        after = self.template.render(probing.PREAMBLE, (*_OPENING, reply), open_reply=False)
+        if not after.startswith(before):
+            # Some templates open a reply differently from how they show it, or move the preamble.
+            # A reply of one known word shows where the reply itself starts.
+            known = self.template.render(probing.PREAMBLE, (*_OPENING, probing.REPLY), open_reply=False)
+            shared = after[: max(common_prefix_chars(text, after) for text in (before, known))]
+            before = _HALF_A_TAG.sub("", shared)
+        return self._tokenise(after[len(before) :].rstrip())[1]
+
+    def _in_full(self, preamble: Preamble, messages: History) -> Prompt:
+        text = self.template.render(preamble, messages)
+        texts, tokens = self._tokenise(text)
+        return Prompt(
+            preamble,
+            messages,
+            texts,
+            tokens,
+            self._user_starts(text, texts, tokens, 0),
+            self._header_tokens,
+            0,
+        )
+
+    def _by_editing(self, preamble: Preamble, messages: History) -> Prompt | None:
+        last = self._last
+        if not (self._editing and last and last.preamble is preamble):
+            return None
+        if messages[: len(last.messages)] != last.messages:
+            return None
+        added = messages[len(last.messages) :]
+        excerpt = _excerpt(last.messages, added)
+        edit = self._edit_for(excerpt, added) if excerpt else None
+        if edit is None:
+            return None
+        removed, appended = edit
+        kept, tail = len(last.texts), ""
+        while kept and len(tail) <= len(removed):
+            kept -= 1
+            tail = last.texts[kept] + tail
+        # One more piece, so that the special token at the cut is certainly whole.
+        if kept:
+            kept -= 1
+            tail = last.texts[kept] + tail
+        if not tail.endswith(removed):
+            return None
+        tail = tail[: len(tail) - len(removed)] + appended
+        head = Tokens(last.tokens.pieces[:kept], len(last.tokens) - sum(map(len, last.tokens.pieces[kept:])))
+        texts, tokens = self._tokenise(tail)
+        user_starts = last.user_starts[: bisect_left(last.user_starts, len(head))]
+        user_starts += self._user_starts(tail, texts, tokens, len(head))
+        prompt = Prompt(
+            preamble,
+            messages,
+            last.texts[:kept] + texts,
+            head + tokens,
+            user_starts,
+            self._header_tokens,
+            last.edits + 1,
+        )
+        # Check the newest prompt of each chain, and those 1, 2, 4, 8... edits along it.
+        if last.edits.bit_count() > 1:
+            self._to_check.discard(last)
+        self._to_check.add(prompt)
+        return prompt
+
+    def _find_edit(self, excerpt: History, added: History) -> tuple[str, str] | None:
+        """The text that new messages remove from a prompt's end, and the text they put there.
+
+        Found under the sentinel preamble, so that cells with different preambles share the work.
+        """
+        before = self.template.render(probing.PREAMBLE, excerpt)
+        after = self.template.render(probing.PREAMBLE, excerpt + added)
+        same = common_prefix_chars(before, after)
+        moves_preamble = max(before.rfind(probing.SENTINEL), after.rfind(probing.SENTINEL)) >= same
+        return None if moves_preamble else (before[same:], after[same:])
+
+    def _tokenise(self, text: str) -> tuple[tuple[str, ...], Tokens]:
+        cuts = [0, *(found.start() for found in self._marker.finditer(text) if found.start()), len(text)]
+        texts = [text[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+        if new := list({piece for piece in texts if piece not in self._ids}):
+            self._ids.update(zip(new, zip(new, self.tokenizer.encode_all(new), strict=True), strict=True))
+        stored, pieces = zip(*(self._ids[piece] for piece in texts), strict=True)
+        return stored, Tokens(pieces, sum(map(len, pieces)))
+
+    def _user_starts(self, text: str, texts: tuple[str, ...], tokens: Tokens, offset: int) -> tuple[int, ...]:
+        chars = accumulate(map(len, texts), initial=0)
+        token_at = dict(zip(chars, accumulate(map(len, tokens.pieces), initial=offset), strict=True))
+        return tuple(
+            token_at[at] for found in self._user_start.finditer(text) if (at := found.start()) in token_at
+        )
+
+
+def common_prefix_chars(first: str, second: str) -> int:
+    size = min(len(first), len(second))
+    return bisect_left(range(size), True, key=lambda index: not second.startswith(first[: index + 1]))
+
+
+def _excerpt(history: History, added: History) -> History:
+    """The part of the history that the added messages can affect; empty if it has no user message."""
+
+    def last(before: int, wanted: Callable[[Message], bool]) -> int:
+        return next((index for index in range(before - 1, -1, -1) if wanted(history[index])), -1)
+
+    if any(map(_ends_turn, added)) or any(message.role in ("user", "system") for message in added):
+        # The end of a turn is when templates go back and drop its reasoning.
+        ended = last(len(history), _ends_turn)
+        return history[max(0, last(ended, lambda message: message.role == "user")) :]
+    user = last(len(history), lambda message: message.role == "user")
+    reply = last(len(history), lambda message: message.role == "assistant")
+    return () if user < 0 else (history[user], *history[max(reply, user + 1) :])
+
+
+def _ends_turn(message: Message) -> bool:
+    return message.role == "assistant" and not message.calls
+
+
+def _user_header(template: Template, sample: str) -> tuple[str, re.Pattern[str]]:
+    """What opens a user's message, and a pattern for it that passes over tool results sent in that role."""
+    between = sample.rpartition(probing.LATER_USER.text)[0].rpartition(probing.REPLY.text)[2]
+    closing = probing.separators(template).get("after_reply", "")
+    opening = between.removeprefix(closing).lstrip()
+    if not opening or probing.SENTINEL in opening:
+        return "", re.compile("(?!)")
+    before_result = sample.partition(probing.RESULT.text)[0].rpartition(probing.SENTINEL)[2]
+    result_tag = before_result.partition(opening)[2]
+    return opening, re.compile(re.escape(opening) + (f"(?!{re.escape(result_tag)})" if result_tag else ""))
