@@ -4,8 +4,7 @@ A policy is pure. It answers each request with a script of engine steps, which a
 profile can price.
 """
 
-from typing import Literal
-
+from harness.context.condition import CachePolicy
 from harness.costs.cache_base import Cache, Script, Turns
 from harness.costs.cache_llama import LlamaSingle, LlamaSlot
 from harness.costs.cache_llama_host import LlamaServer
@@ -13,16 +12,15 @@ from harness.costs.cache_mlx import MlxConversation, MlxServer, MlxSingle
 from harness.costs.memory import Settings
 from harness.models.model import Model
 
-__all__ = ["Cache", "Policy", "Script", "Turns", "open_cache"]
+__all__ = ["Cache", "Script", "Turns", "open_cache"]
 
-Policy = Literal["single", "checkpoints", "multi"]
 
-_POLICIES: dict[str, dict[Policy, type[Cache]]] = {
+_POLICIES: dict[str, dict[CachePolicy, type[Cache]]] = {
     "llama": {"single": LlamaSingle, "checkpoints": LlamaSlot, "multi": LlamaServer},
     "mlx": {"single": MlxSingle, "checkpoints": MlxConversation, "multi": MlxServer},
 }
 
 
-def open_cache(policy: Policy, model: Model, settings: Settings) -> Cache:
+def open_cache(policy: CachePolicy, model: Model, settings: Settings) -> Cache:
     """An empty cache. It expects an empty engine, and every step it gives out to be run, in order."""
     return _POLICIES[model.engine][policy](model, settings)

@@ -92,6 +92,10 @@ class Cache(ABC):
         retained_bytes = self._retained_bytes if self._sizes_known or not self._sizes else None
         return Script(shared_tokens, reused_tokens, prefill, reply, self._take_ops(), retained_bytes)
 
+    def note_generated(self, tokens: Tokens) -> None:
+        """Tokens that the engine has added to the live sequence by itself, after a script was run."""
+        self._extend(self.live + tokens)
+
     def prime(self, prefix: Tokens) -> tuple[Op, ...]:
         """Cache a prefix so that the next prompt to extend it reuses all of it, on any architecture."""
         if len(prefix):
