@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
+from harness.units import printable
+
 WIDTH = 110
 _GAP = "  "
 # Inline markup, what GitHub turns into a link, and what starts a list. An underscore inside a word is inert.
@@ -48,11 +50,6 @@ class Table:
 
 
 Block = Heading | Paragraph | Bullets | Image | Table
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that a name cannot drive a terminal or break a line."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def to_text(blocks: Sequence[Block]) -> str:

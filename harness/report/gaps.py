@@ -20,8 +20,8 @@ def cell_blocks(model: ModelResults) -> list[Block]:
     """Names each faulty cell by the axes that matter to the fault."""
     faults: dict[str, dict[str, str]] = defaultdict(dict)
     for cell in model.run.cells[model.run.cells["outcome"] != "ok"].to_dict("records"):
-        fault = f"{_CELL_OUTCOMES.get(cell['outcome'], cell['outcome'])}. {cell['reason'] or ''}"
-        faults[cell["session"]][cell["condition_id"]] = fault.strip()
+        fault = f"{_CELL_OUTCOMES.get(cell['outcome'], cell['outcome'])}: {cell['reason'] or ''}"
+        faults[cell["session"]][cell["condition_id"]] = fault.strip(": ")
     conditions = list(model.conditions.values())
     sessions_by_fault: dict[tuple[str, str], list[str]] = defaultdict(list)
     for session, by_condition in faults.items():

@@ -57,6 +57,6 @@ def _setting(model: ModelResults) -> str:
         window_tokens and f"Window: {window_tokens:,} tokens.",
         fixed and f"Throughout: {condition_label(conditions[0], fixed)}.",
         model.template_mark,
-        model.info.get("template_note"),
+        (note := model.info.get("template_note")) and f"The reason: {note}.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)

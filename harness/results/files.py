@@ -1,4 +1,4 @@
-"""The files of a run folder: JSON replaced atomically, and JSON Lines that only grow."""
+"""The files of a run folder: JSON replaced atomically, and JSON Lines that grow as rows finish."""
 
 import json
 import os
@@ -48,7 +48,10 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, value: object) -> None:
-    text = json.dumps(value, indent=2, allow_nan=False) + "\n"
+    replace_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def replace_text(path: Path, text: str) -> None:
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     try:
         with partial.open("w", encoding="utf-8") as file:

@@ -2,7 +2,7 @@
 
 import errno
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
@@ -29,7 +29,7 @@ class RunFolder:
         self.path = path
         self.info = info
         """The content of run.json. Change it with `update`."""
-        self._keys: dict[type[Row], set[files.Key]] = {}
+        self._written: set[type[Row]] = set()
         self._repaired: set[str] = set()
 
     @classmethod
@@ -47,6 +47,7 @@ class RunFolder:
             folder.update(**own)
             try:
                 yield folder
+                folder._drop_replaced()
             except BaseException as error:
                 # A full disk must not hide the error that ended the run.
                 with suppress(UserError):
@@ -70,10 +71,8 @@ class RunFolder:
 
     def append(self, *rows: Row) -> None:
         for row_type in dict.fromkeys(type(row) for row in rows):
-            records = [vars(row) for row in rows if type(row) is row_type]
-            self._append_text(row_type.FILE, "".join([_encode(record) + "\n" for record in records]))
-            if row_type in self._keys:
-                self._keys[row_type].update(files.record_key(row_type, record) for record in records)
+            self._append_text(row_type.FILE, _lines(vars(row) for row in rows if type(row) is row_type))
+            self._written.add(row_type)
 
     def _append_text(self, name: str, text: str) -> None:
         with _saving(self.path):
@@ -94,22 +93,40 @@ class RunFolder:
         except TypeError:
             raise files.damaged(self.path / row_type.FILE) from None
 
-    def has(self, row_type: type[Row], **key: object) -> bool:
-        """Whether a row is saved. `key` gives every field that `row_type.KEY` names."""
-        if row_type not in self._keys:
+    def _drop_replaced(self) -> None:
+        """Leave a finished run with one line for each row, so that any JSON Lines reader gets it right."""
+        for row_type in self._written:
             records = files.read_records(self.path, row_type)
-            self._keys[row_type] = {files.record_key(row_type, record) for record in records}
-        return files.record_key(row_type, key) in self._keys[row_type]
+            with _saving(self.path):
+                files.replace_text(self.path / row_type.FILE, _lines(records))
+
+
+def key_of(row: Row) -> files.Key:
+    """Equal for rows that are the same observation."""
+    return files.record_key(type(row), vars(row))
+
+
+def _lines(records: Iterable[files.Record]) -> str:
+    return "".join([_encode(record) + "\n" for record in records])
+
+
+def check_usable(path: Path) -> files.Record:
+    """The run.json to resume from, empty for a new run. Refuses a folder that holds anything else."""
+    with _saving(path):
+        if path.is_file():
+            raise UserError(f"{path} is a file. Choose a folder for --out.")
+        info = files.read_info(path)
+        if (
+            info is None
+            and path.is_dir()
+            and any(entry.name not in _IGNORED_FILES for entry in path.iterdir())
+        ):
+            raise UserError(f"{path} is not empty and is not a run folder. Choose another --out.")
+    return info or {}
 
 
 def _earlier_info(path: Path, identity: Mapping[str, str]) -> files.Record:
-    """The run.json to resume from, empty for a new run. Refuses a folder that holds anything else."""
-    if path.is_file():
-        raise UserError(f"{path} is a file. Choose a folder for --out.")
-    info = files.read_info(path)
-    if info is None:
-        if path.is_dir() and any(entry.name not in _IGNORED_FILES for entry in path.iterdir()):
-            raise UserError(f"{path} is not empty and is not a run folder. Choose another --out.")
+    if not (info := check_usable(path)):
         return {}
     earlier = info.get("identity", {})
     if changed := [name for name in {**identity, **earlier} if identity.get(name) != earlier.get(name)]:

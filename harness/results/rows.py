@@ -6,6 +6,8 @@ from typing import ClassVar, Literal
 ConditionValues = dict[str, int | str]
 """A cell's `[vary]` keys and their values."""
 Source = Literal["measured", "derived"]
+RequestOutcome = Literal["ok", "overflow", "out_of_memory", "crashed", "not_reached"]
+"""`not_reached`: an earlier request stopped the worker, and with it the cache that this one needed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +54,7 @@ class RequestRow:
     repeat: int
     """Derived rows and token counts exist once, as repeat 0."""
     condition: ConditionValues
-    outcome: Literal["ok", "overflow", "out_of_memory", "crashed"]
+    outcome: RequestOutcome
     preamble_inferred: bool
     prompt_tokens: int
     preamble_tokens: int

@@ -100,7 +100,7 @@ def test_no_other_cell_stands_in_for_a_failed_baseline(tmp_path):
     columns = table(write_run(tmp_path, rows, [WARM, COLD], {"s": 1}), "Prefill")
     assert columns["prefill"] == ["-", "1.00 s"]
     assert "ratio to baseline" not in columns
-    assert "cache = warm, in s: skipped, since it is predicted over the memory budget. It needs" in prose(
+    assert "cache = warm, in s: skipped, since it is predicted over the memory budget: It needs" in prose(
         tmp_path
     )
     assert "missing" not in prose(tmp_path)
@@ -193,7 +193,7 @@ def test_choices_follow_the_plan_and_say_when_decisions_differ(tmp_path):
 def test_a_fault_is_named_once_by_the_axis_that_causes_it(tmp_path):
     write_sweep(tmp_path, {"preamble_tokens": [1500, 800], "cache": ["warm", "cold"]}, timing=None)
     assert prose(tmp_path).count("could not be built") == 1
-    assert "preamble_tokens = 800, in every session: could not be built. The tools alone" in prose(tmp_path)
+    assert "preamble_tokens = 800, in every session: could not be built: The tools alone" in prose(tmp_path)
 
 
 def test_max_requests_is_not_counted_as_missing(tmp_path):

@@ -78,15 +78,12 @@ def test_rows_and_info_are_kept_across_resumes(tmp_path):
         assert folder.load_json("other.json") is None
 
 
-def test_has_follows_appends_and_ignores_the_order_of_axes(tmp_path):
-    key = {"model": "m", "session": "s", "condition": {"b": 2, "a": 1}}
+def test_a_finished_run_has_one_line_for_each_row_whatever_the_order_of_axes(tmp_path):
     with open_run(tmp_path) as folder:
-        assert not folder.has(CellRow, **key)
         folder.append(cell(condition={"a": 1, "b": 2}))
-        assert folder.has(CellRow, **key)
-    with open_run(tmp_path) as folder:
-        assert folder.has(CellRow, **key)
-        assert not folder.has(CellRow, **key | {"session": "other"})
+        folder.append(cell(condition={"b": 2, "a": 1}, outcome="no_room"))
+    lines = (tmp_path / "cells.jsonl").read_text().splitlines()
+    assert [json.loads(line)["outcome"] for line in lines] == ["no_room"]
 
 
 def test_a_changed_identity_is_named_and_touches_nothing(tmp_path):

@@ -17,10 +17,10 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
-from harness.report.document import printable
 from harness.report.labels import machine_label, value_label
 from harness.report.model import ModelResults
 from harness.results.rows import ConditionValues
+from harness.units import printable
 
 # Okabe and Ito's colour-blind-safe colours, then two from Paul Tol's muted set.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
