@@ -1,7 +1,8 @@
 """Files and folders to sessions."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
 from pathlib import Path
@@ -20,13 +21,17 @@ _HEAD_VALUES = 20
 _REMEDY = "Give a pi session or a log of OpenAI chat requests."
 
 
-def read_sessions(paths: Sequence[Path], preamble: Preamble | None = None) -> list[Session]:
+def read_sessions(
+    paths: Sequence[Path], preamble: Preamble | None = None, warn: Callable[[str], None] = warnings.warn
+) -> list[Session]:
     """Every session in these files and folders. `preamble` fills in what a session did not record."""
     files: dict[tuple[int, int], list[Session]] = {}
-    for file, found in chain.from_iterable(map(_search, paths)):
+    for file, found in chain.from_iterable(_search(path, warn) for path in paths):
         # By inode, since a path can be spelt in several ways, on a Mac even in another case.
         status = file.stat()
         files.setdefault((status.st_dev, status.st_ino), found)
+        if lost := found[0].skipped_lines:
+            warn(f"Skipped {lost:,} unreadable line(s) of {file.name}, so its prompts may be too short.")
     names = _Names()
     return [
         replace(completed(session, preamble), name=names.unique(session.name), file_number=number)
@@ -69,23 +74,28 @@ def _captured_preambles(values: Iterable[Any]) -> Iterator[Preamble]:
         yield replace(interner.preamble(leading, body))
 
 
-def _search(path: Path) -> Iterator[tuple[Path, list[Session]]]:
+def _search(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[Path, list[Session]]]:
     if not path.is_dir():
         yield path, _read_file(path)
         return
-    found, refusal = False, None
+    found, refusals = False, []
     for file in files_under(path, _SUFFIXES):
         try:
             sessions = _read_file(file)
         except LimitError:
             raise
         except UserError as error:
-            refusal = refusal or error
+            refusals.append((file, error))
         else:
             found = True
             yield file, sessions
     if not found:
-        raise UserError(f"No sessions were found in {path}. {refusal or _REMEDY}")
+        raise UserError(f"No sessions were found in {path}. {refusals[0][1] if refusals else _REMEDY}")
+    if refusals:
+        warn(
+            f"Passed over {len(refusals):,} file(s) with no session that we can read, such as "
+            f"{refusals[0][0].name}. Name one alone to see why."
+        )
 
 
 def _read_file(path: Path) -> list[Session]:
