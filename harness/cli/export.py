@@ -1,0 +1,25 @@
+"""`preamble-bench export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from harness.cli.options import PreambleFile
+from harness.units import printable
+
+
+def export(
+    path: Annotated[Path, Argument(metavar="PATH", help="A session file, or a folder of them.")],
+    preamble: PreambleFile = None,
+) -> None:
+    """Print a session's requests as OpenAI chat bodies, one a line."""
+    from harness.sessions.export import export_lines
+    from harness.sessions.reading import read_preamble, read_sessions
+
+    def warn(message: str) -> None:
+        print(f"Warning: {printable(message)}", file=sys.stderr)
+
+    for line in export_lines(read_sessions([path], read_preamble(preamble) if preamble else None, warn)):
+        print(line)

@@ -1,0 +1,91 @@
+"""`preamble-bench run`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from harness.cli.options import PreambleFile
+from harness.cli.report import show_report
+from harness.units import format_bytes, format_seconds, parse_bytes
+
+if TYPE_CHECKING:
+    from harness.experiment.dry_run import Preview
+
+
+def run(
+    scenario: Annotated[
+        str, Argument(metavar="SCENARIO", help="A TOML file, or a shipped suite such as quickstart.")
+    ],
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="M", help="REPO_OR_PATH[:QUANT], in place of the scenario's. Repeatable."),
+    ] = None,
+    sessions: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="A file or folder, in place of the scenario's. Repeatable."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. By default, one in results/local.")
+    ] = None,
+    exact: Annotated[
+        bool, Option("--exact", help="Measure every request; derive none from a profile.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the cells, expected duration and predicted memory.")
+    ] = False,
+    budget: Annotated[str | None, Option(metavar="SIZE", help="The memory budget, such as 24GB.")] = None,
+    chat_template: Annotated[
+        Path | None, Option(metavar="FILE", help="A Jinja template, in place of the model's.")
+    ] = None,
+    preamble: PreambleFile = None,
+    tools: Annotated[
+        Path | None, Option(metavar="FILE", help="Tools that tool_count adds, in place of the catalogue's.")
+    ] = None,
+) -> None:
+    """Replay sessions under a scenario's conditions. The same command resumes a stopped run."""
+    from harness.experiment.inputs import Options
+
+    budget_bytes = None if budget is None else parse_bytes(budget)
+    options = Options(model or (), sessions or (), out, exact, budget_bytes, chat_template, preamble, tools)
+    if dry_run:
+        from harness.experiment.dry_run import preview
+
+        for model_preview in preview(scenario, options):
+            _show_preview(model_preview)
+        return
+    from harness.experiment.run import run_scenario
+
+    try:
+        show_report(run_scenario(scenario, options))
+    except KeyboardInterrupt:
+        print("\nStopped. Finished rows are saved, and the same command resumes the run.", file=sys.stderr)
+        raise Exit(130) from None
+
+
+def _show_preview(preview: "Preview") -> None:
+    from harness.report.document import Block, Bullets, Heading, Paragraph, Table, to_text
+
+    cells, rows = preview.cells, [cell.row for cell in preview.cells]
+    keys = {"session": [row.session + " (inferred preamble)" * row.preamble_inferred for row in rows]}
+    keys |= {axis: [str(row.condition[axis]) for row in rows] for axis in rows[0].condition}
+    values: dict[str, list[str]] = {
+        "requests": [f"{cell.requests:,}" for cell in cells],
+        "overflow": [f"{cell.overflows:,}" for cell in cells],
+        "longest prompt": [f"{cell.longest_tokens:,}" if cell.longest_tokens else "-" for cell in cells],
+        "predicted peak": [format_bytes(cell.peak_bytes) if cell.peak_bytes else "-" for cell in cells],
+        "outcome": [row.outcome for row in rows],
+    }
+    blocks: list[Block] = [Heading(preview.model, 1), Table(f"{len(cells):,} cells", keys, values)]
+    if reasons := list(dict.fromkeys(f"{row.outcome}: {row.reason}" for row in rows if row.reason)):
+        blocks.append(Bullets(reasons))
+    if preview.budget:
+        duration = "unknown until the weights are downloaded and fit the budget"
+        if preview.expected_seconds is not None:
+            duration = f"about {format_seconds(preview.expected_seconds)}, estimated from a short trial"
+        blocks += [
+            Paragraph(f"Memory budget: {format_bytes(preview.budget.bytes)} ({preview.budget.source})."),
+            Paragraph(f"Expected duration: {duration}."),
+        ]
+    print(to_text(blocks))

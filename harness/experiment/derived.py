@@ -1,0 +1,149 @@
+"""Derives every request of some cells from a profile, refining it until real replays agree with it."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from functools import partial
+from typing import Any
+
+from harness.costs.memory import Memory
+from harness.costs.ops import Feed
+from harness.costs.profile import Profile, Reading
+from harness.experiment import checks
+from harness.experiment.bench import Bench
+from harness.experiment.exact import replay_feeds
+from harness.experiment.headroom import predicted
+from harness.experiment.plan import Cell, Step, feeds_in
+from harness.experiment.profiling import Profiler
+from harness.experiment.progress import effort
+from harness.experiment.replay import Cost
+from harness.experiment.request_rows import CellRows
+from harness.experiment.scenario import Scenario
+from harness.experiment.steady import Job, Steady, label
+from harness.models.model import Model
+from harness.results.folder import key_of
+from harness.results.rows import CheckRow, RequestRow
+
+TOLERANCE = 0.05
+"""A median error above this, or above twice the machine's own noise if that is more, refines the profile."""
+_MAX_ROUNDS = 3
+_FILE = "profile.json"
+
+
+def round_feeds(model: Model, cells: Sequence[Cell], seed: int, number: int = 0) -> list[Feed]:
+    """What one round of profiling and checking feeds."""
+    profiler = Profiler(model, cells)
+    stretches = checks.sample(cells, model, profiler.text, seed, number)
+    return profiler.feeds + feeds_in(
+        [op for part in stretches for check in part for op in check.script.prefill]
+    )
+
+
+def worth_profiling(model: Model, cells: Sequence[Cell], scenario: Scenario) -> bool:
+    if not any(step.script for cell in cells for step in cell.steps):
+        return False
+    return effort(round_feeds(model, cells, scenario.seed)) < scenario.repeats * effort(replay_feeds(cells))
+
+
+class Deriver:
+    """For cells that share their settings. Readings and checks are saved as they finish."""
+
+    def __init__(self, cells: Sequence[Cell], bench: Bench) -> None:
+        self._cells, self._bench = cells, bench
+        self._model, self._settings = bench.host.model, cells[0].settings
+        self._profiler = Profiler(self._model, cells)
+        self._saved: dict[str, Any] = bench.folder.load_json(_FILE) or {}
+        empty = {"covers": self._profiler.signature, "readings": {}, "checks": {}, "page_cached": {}}
+        name = label(self._model, self._settings)
+        # A new budget can bring in cells that the saved probes do not cover.
+        if self._saved.get(name, {}).get("covers") != empty["covers"]:
+            self._saved[name] = empty
+        self._log = self._saved[name]
+
+    def derive(self, steady: Steady) -> list[Cell]:
+        """Saves the rows. Returns the cells that the profile is too far out for, to be measured instead."""
+        jobs: list[Job] = []
+        samples: dict[str, list[checks.Check]] = {}
+        for number in range(_MAX_ROUNDS):
+            name = f"round {number}"
+            jobs.append(Job(name, partial(self._read, name), name in self._log["readings"]))
+            for part, stretch in enumerate(
+                checks.sample(
+                    self._cells, self._model, self._profiler.text, self._bench.scenario.seed, number
+                )
+            ):
+                samples[name := f"check {number}.{part}"] = stretch
+                jobs.append(Job(name, partial(self._check, name, stretch), name in self._log["checks"]))
+            title = "Refining the profile of" if number else "Profiling"
+            with self._bench.progress.phase(
+                f"{title} {self._model.name}",
+                effort(round_feeds(self._model, self._cells, self._bench.scenario.seed, number)),
+            ):
+                steady.run(jobs)
+            jobs = [replace(job, done=True) for job in jobs]
+            profile = self._profile(number + 1)
+            rows = [
+                row
+                for n, part in samples.items()
+                for row in checks.as_rows(part, self._log["checks"][n], profile)
+            ]
+            tolerance = max(TOLERANCE, 2 * (steady.noise or 0))
+            if not (
+                failing := [warm for warm in (False, True) if checks.median_error(rows, warm) > tolerance]
+            ):
+                break
+        return self._save(profile, rows, failing)
+
+    def _save(self, profile: Profile, checked: list[CheckRow], failing: list[bool]) -> list[Cell]:
+        self._bench.folder.append(*checked)
+        measured = {key_of(row) for row in self._bench.folder.rows(RequestRow) if row.timing == "measured"}
+        doubtful = []
+        for cell in self._cells:
+            seconds = {False: 0.0, True: 0.0}
+            costs = [self._cost(cell, step, profile) for step in cell.steps]
+            for step, cost in zip(cell.steps, costs, strict=True):
+                if cost and step.script:
+                    seconds[bool(step.script.reused_tokens)] += cost.prefill_seconds
+            if max(seconds, key=seconds.__getitem__) in failing:
+                doubtful.append(cell)
+                continue
+            rows = CellRows(self._model, cell, self._bench.budget_bytes)
+            made = (
+                rows.costed(step, 0, cost, "derived") for step, cost in zip(cell.steps, costs, strict=True)
+            )
+            self._bench.folder.append(*(row for row in made if key_of(row) not in measured))
+        return doubtful
+
+    def _cost(self, cell: Cell, step: Step, profile: Profile) -> Cost | None:
+        if not step.script:
+            return None
+        memory = predicted(self._model, cell, step)
+        if self._model.engine == "llama":
+            # llama.cpp allocates all but snapshots when it loads, so that part was seen, not predicted.
+            memory = replace(Memory(*self._log["allocated"]), retained_bytes=step.script.retained_bytes)
+        return Cost(
+            prefill_seconds=profile.seconds(step.script.prefill),
+            token_seconds=profile.at("token", len(step.prompt.tokens)),
+            memory=memory,
+            load_seconds=profile.at(step.load, step.restored_tokens) if step.load else None,
+            load_page_cached=self._log["page_cached"].get(step.load),
+        )
+
+    def _profile(self, rounds: int) -> Profile:
+        readings = (fields for n in range(rounds) for fields in self._log["readings"][f"round {n}"])
+        return Profile(
+            (Reading(*fields) for fields in readings), self._model.engine, self._profiler.step_tokens
+        )
+
+    def _read(self, name: str, _redo: bool) -> None:
+        self._bench.host.start(self._settings)
+        self._log["allocated"] = astuple(self._bench.host.worker.memory())
+        self._log["readings"][name] = list(
+            map(astuple, self._profiler.measure(self._bench.host, self._bench.progress.fed))
+        )
+        self._log["page_cached"] = self._profiler.page_cached
+        self._bench.folder.save_json(_FILE, self._saved)
+
+    def _check(self, name: str, stretch: Sequence[checks.Check], _redo: bool) -> None:
+        self._bench.host.start(self._settings)
+        self._log["checks"][name] = list(checks.measure(stretch, self._bench.host, self._bench.progress.fed))
+        self._bench.folder.save_json(_FILE, self._saved)

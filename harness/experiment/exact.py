@@ -1,0 +1,68 @@
+"""Measures every request of some cells, with their repeats interleaved."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from harness.costs.ops import Feed
+from harness.engines.worker import EngineStopped
+from harness.experiment.bench import Bench
+from harness.experiment.plan import Cell, Step
+from harness.experiment.progress import effort
+from harness.experiment.replay import replay, stretches
+from harness.experiment.request_rows import CellRows
+from harness.experiment.steady import Job, Steady
+from harness.results.folder import key_of
+from harness.results.rows import RequestOutcome, RequestRow
+
+
+def replay_feeds(cells: Sequence[Cell]) -> Iterator[Feed]:
+    return (feed for cell in cells for step in cell.steps for feed in step.all_feeds)
+
+
+def measure_exactly(cells: Sequence[Cell], bench: Bench, steady: Steady) -> None:
+    # A request that stopped the worker is tried again, since the cause may have passed.
+    saved = {
+        key_of(r) for r in bench.folder.rows(RequestRow) if r.timing == "measured" or r.outcome == "overflow"
+    }
+    jobs, total = [], 0.0
+    for rows, repeat, steps in _interleaved(cells, bench):
+        keys = [key_of(rows.counted(step, repeat)) for step in steps]
+        missing = [step for step, key in zip(steps, keys, strict=True) if key not in saved]
+        jobs.append(
+            Job(str(keys[0]), partial(_measure, rows, repeat, steps, set(missing), bench), not missing)
+        )
+        total += effort(feed for step in steps for feed in step.all_feeds) if missing else 0
+    with bench.progress.phase(f"Replaying {len(cells)} cells on {bench.host.model.name}", total):
+        steady.run(jobs)
+
+
+def _interleaved(cells: Sequence[Cell], bench: Bench) -> Iterator[tuple[CellRows, int, Sequence[Step]]]:
+    """Shuffled within each repeat, so that a slow minute does not fall on one condition."""
+    shuffler = random.Random(bench.scenario.seed)
+    makers = [CellRows(bench.host.model, cell, bench.budget_bytes) for cell in cells]
+    parts = [(rows, steps) for rows in makers for steps in stretches(rows.cell.steps)]
+    for repeat in range(bench.scenario.repeats):
+        for rows, steps in shuffler.sample(parts, len(parts)):
+            yield rows, repeat, steps
+
+
+def _measure(
+    rows: CellRows, repeat: int, steps: Sequence[Step], missing: set[Step], bench: Bench, redo: bool
+) -> None:
+    """Saved requests are run again all the same, because the later ones need the cache they leave."""
+    finished = 0
+    try:
+        bench.host.start(rows.cell.settings)
+        for step in steps:
+            cost = replay(step, bench.host)
+            if redo or step in missing:
+                bench.folder.append(rows.costed(step, repeat, cost, "measured"))
+            bench.progress.fed(*step.all_feeds)
+            finished += 1
+    except EngineStopped as stopped:
+        bench.progress.warn(f"{stopped.detail} The run goes on with the next cell.")
+        for number, step in enumerate(steps[finished:]):
+            outcome: RequestOutcome = "not_reached" if number else stopped.outcome
+            if step in missing:
+                bench.folder.append(rows.counted(step, repeat, outcome))

@@ -1,0 +1,110 @@
+"""Reads and checks all that a run is given, so that bad input fails before any long work."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.errors import UserError
+from harness.experiment.plan import Plan, make_plan
+from harness.experiment.scenario import Scenario, find_scenario, read_scenario
+from harness.models.model import Model
+from harness.models.resolve import open_model
+from harness.models.weights import check_runnable
+from harness.prompts.probing import choose_template
+from harness.sessions.export import chat_body, chat_message
+from harness.sessions.model import Request, Session
+from harness.sessions.reading import read_preamble, read_sessions
+from harness.tools.definition import Tool
+from harness.tools.reading import catalogue, read_tools
+
+MAX_PLANNED_REQUESTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line adds to a scenario. Models and sessions replace the scenario's own."""
+
+    models: Sequence[str] = ()
+    sessions: Sequence[Path] = ()
+    out: Path | None = None
+    exact: bool = False
+    budget_bytes: int | None = None
+    chat_template: Path | None = None
+    preamble: Path | None = None
+    tools: Path | None = None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    name: str
+    scenario: Scenario
+    sessions: list[Session]
+    tool_pool: tuple[Tool, ...]
+    plans: list[Plan]
+
+
+def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str], None]) -> Inputs:
+    path = find_scenario(scenario_name)
+    scenario = read_scenario(path)
+    names = options.models or scenario.models
+    if not names:
+        raise UserError(f"{path} names no model. Add models = [...] to it, or give --model.")
+    tool_pool = read_tools(options.tools) if options.tools else catalogue()
+    sessions = _sessions(options.sessions or list(map(Path, scenario.sessions)), options, scenario, warn)
+    models = [open_model(name) for name in dict.fromkeys(names)]
+    published = [model.name for model in models]
+    if twice := next((name for name in published if published.count(name) > 1), None):
+        raise UserError(f"Two of the models are called {twice}. Rename one, or name it only once.")
+    prepared = [(m, choose_template(m, options.chat_template), _window(scenario, m, warn)) for m in models]
+    requests = sum(len(session.requests) for session in sessions)
+    planned = sum(requests * len(scenario.conditions(window_tokens)) for *_, window_tokens in prepared)
+    if planned > MAX_PLANNED_REQUESTS:
+        raise UserError(
+            f"This run would plan {planned:,} requests; the limit is {MAX_PLANNED_REQUESTS:,}. "
+            "Set max_requests, or give fewer sessions or values."
+        )
+    plans = [make_plan(scenario, sessions, *model, tool_pool) for model in prepared]
+    return Inputs(path.stem, scenario, sessions, tool_pool, plans)
+
+
+def _sessions(
+    paths: Sequence[Path], options: Options, scenario: Scenario, warn: Callable[[str], None]
+) -> list[Session]:
+    if not paths:
+        raise UserError(
+            "There is no session to replay. Add sessions = [...] to the scenario, or give --sessions."
+        )
+    sessions = read_sessions(paths, read_preamble(options.preamble) if options.preamble else None, warn)
+    return [replace(session, requests=session.requests[: scenario.max_requests]) for session in sessions]
+
+
+def _window(scenario: Scenario, model: Model, warn: Callable[[str], None]) -> int:
+    window_tokens = scenario.window or model.window_tokens
+    if not window_tokens:
+        raise UserError(f"{model.name} does not state its window. Set window in the scenario.")
+    if scenario.needs_weights:
+        check_runnable(model)
+    if model.window_tokens and window_tokens > model.window_tokens:
+        beyond = f"A window of {window_tokens:,} is beyond the {model.window_tokens:,} of {model.name}."
+        if scenario.needs_weights:
+            raise UserError(f'{beyond} Lower it, or set measure = ["tokens"], which runs no weights.')
+        warn(f"{beyond} Tokens are counted all the same.")
+    return window_tokens
+
+
+def session_sha256(session: Session) -> str:
+    """Of what was read, not of the file, so that saving it with other line ends changes nothing."""
+    digest, previous = hashlib.sha256(), None
+    for request in session.requests:
+        changed = request.preamble is not previous
+        parts = [
+            changed and (chat_body(Request(request.preamble, (), None)), request.preamble.estimated_tokens),
+            len(request.messages),
+            request.compaction and request.compaction.summary,
+            [chat_message(message) for message in (*request.added, request.reply) if message],
+        ]
+        digest.update(json.dumps(parts).encode())
+        previous = request.preamble
+    return digest.hexdigest()

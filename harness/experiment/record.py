@@ -1,0 +1,80 @@
+"""What run.json says of a run, and the hashes that keep two different runs apart."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+from harness.engines.machine import describe_machine
+from harness.experiment.inputs import Inputs, Options, session_sha256
+from harness.experiment.plan import Plan
+from harness.models.weights import Weights
+
+_PACKAGES = {"llama": ("llama-cpp-python",), "mlx": ("mlx-lm", "mlx")}
+
+
+def describe(inputs: Inputs, weights: Mapping[str, Weights]) -> dict[str, Any]:
+    """Safe to publish: names are kept, paths are not."""
+    scenario = inputs.scenario
+    sessions = [
+        {
+            "name": session.name,
+            "sha256": session_sha256(session),
+            "requests": len(session.requests),
+            "preamble_inferred": any(request.preamble.inferred for request in session.requests),
+            "skipped_lines": session.skipped_lines,
+        }
+        for session in inputs.sessions
+    ]
+    engines = {plan.model.engine for plan in inputs.plans if scenario.needs_weights}
+    packages = ["preamble-bench", *(name for engine in sorted(engines) for name in _PACKAGES[engine])]
+    return {
+        "scenario": scenario.model_dump()
+        | {"sessions": [s.name for s in inputs.sessions], "models": [p.model.name for p in inputs.plans]},
+        "machine": describe_machine(),
+        "versions": {"python": platform.python_version()}
+        | {name: metadata.version(name) for name in packages},
+        "models": [_describe_model(plan, weights.get(plan.model.name)) for plan in inputs.plans],
+        "sessions": sessions,
+        "warnings": [],
+    }
+
+
+def _describe_model(plan: Plan, weights: Weights | None) -> dict[str, Any]:
+    conditions = {tuple(cell.values.items()): cell.values for cell in plan.cells}
+    return {
+        "name": plan.model.name,
+        "engine": plan.model.engine,
+        "sha256": weights and weights.sha256,
+        "window_tokens": plan.window_tokens,
+        "conditions": list(conditions.values()),
+        "template": plan.template.source,
+        "template_note": plan.template.note,
+    } | dict.fromkeys(("budget_bytes", "budget_source", "timing", "noise", "runtime"))
+
+
+def identity(info: Mapping[str, Any], inputs: Inputs, options: Options) -> dict[str, str]:
+    # The prompts cover what no file's hash does: templates, tokenizers, added tools and padding.
+    prompts = hashlib.sha256()
+    for plan in inputs.plans:
+        for cell in plan.cells:
+            prompts.update(repr([len(step.prompt.tokens) for step in cell.steps]).encode())
+        for prompt in dict.fromkeys(cell.steps[-1].prompt for cell in plan.cells if cell.steps):
+            prompts.update(prompt.tokens.ids().tobytes())
+    parts = {
+        "scenario": {k: v for k, v in info["scenario"].items() if k not in ("title", "sessions", "models")},
+        "sessions": [(session["name"], session["sha256"]) for session in info["sessions"]],
+        "models": [(model["name"], model["sha256"]) for model in info["models"]],
+        "prompts": prompts.hexdigest(),
+        "budget": options.budget_bytes,
+        # A virtual machine's memory and kernel can differ a little from one boot to the next.
+        "machine": {key: info["machine"][key] for key in ("chip", "cores", "performance_cores", "gpu_cores")},
+        "versions": info["versions"],
+    }
+    return {name: short_hash(part) for name, part in parts.items()}
+
+
+def short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

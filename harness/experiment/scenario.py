@@ -1,0 +1,171 @@
+"""A scenario file, checked before any long work starts."""
+
+import difflib
+import math
+import re
+import tomllib
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from harness.context.condition import MAX_TOKENS, Condition
+from harness.errors import UserError
+from harness.results.rows import ConditionValues
+from harness.shipped import SUITES
+from harness.units import parse_tokens
+
+Measure = Literal["cost", "tokens", "tool_choice"]
+Positive = Annotated[int, Field(ge=1)]
+AXES = tuple(Condition.model_fields)
+MAX_CONDITIONS = 2000
+_MAX_FILE_BYTES = 2**20
+_LISTS = ("sessions", "models", "measure")
+_PERCENT = re.compile(r"(\d{1,3}(?:\.\d+)?)\s*%")
+
+
+class Scenario(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    title: str
+    sessions: list[str] = []
+    models: list[str] = []
+    window: Annotated[int, Field(ge=64, le=MAX_TOKENS)] | None = None
+    """None is each model's own."""
+    measure: Annotated[list[Measure], Field(min_length=1)] = ["cost"]
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    max_requests: Positive | None = None
+    max_decisions: Positive | None = None
+    max_reply_tokens: Positive = 2048
+    """Where a generated reply is cut off. Thinking models need this much before they call."""
+    seed: int = 0
+    vary: dict[str, list[Any]] = {}
+    fixed: dict[str, Any] = {}
+    """Axes given at the top of the file, with one value for every cell."""
+
+    @property
+    def needs_weights(self) -> bool:
+        return set(self.measure) != {"tokens"}
+
+    def conditions(self, window_tokens: int) -> list[tuple[ConditionValues, Condition]]:
+        """The cross product, baseline first, with shares of the window turned into tokens."""
+        fixed = {axis: _axis_value(axis, value, window_tokens) for axis, value in self.fixed.items()}
+        axes = {
+            axis: dict.fromkeys(_axis_value(axis, value, window_tokens) for value in values)
+            for axis, values in self.vary.items()
+        }
+        if (count := math.prod(map(len, axes.values()))) > MAX_CONDITIONS:
+            raise UserError(
+                f"[vary] makes {count:,} conditions; the limit is {MAX_CONDITIONS:,}. Vary fewer values."
+            )
+        cells = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        return [(values, Condition(**fixed, **values)) for values in cells]
+
+
+def suite_names() -> list[str]:
+    return sorted(path.stem for path in SUITES.glob("*.toml"))
+
+
+def find_scenario(name: str | Path) -> Path:
+    """A file, or else a shipped suite."""
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    suite = str(name).lower().replace("_", "-").removesuffix(".toml")
+    if suite in suite_names():
+        return SUITES / f"{suite}.toml"
+    raise UserError(f"There is no scenario {name}. Give a TOML file, or one of: {', '.join(suite_names())}.")
+
+
+def read_scenario(path: Path) -> Scenario:
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise UserError("it is over 1 MiB, too large for a scenario. Give a session with --sessions.")
+        return _checked(
+            {"title": path.stem} | _lowered(tomllib.loads(path.read_text(encoding="utf-8-sig"))), path
+        )
+    except (OSError, UnicodeError, RecursionError, tomllib.TOMLDecodeError) as error:
+        raise UserError(
+            f'{path}: {error}. A scenario is UTF-8 TOML, with sizes like "8k" in quotes.'
+        ) from error
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def _checked(table: dict[str, Any], path: Path) -> Scenario:
+    settings = [name for name in Scenario.model_fields if name != "fixed"]
+    _refuse_unknown(table, [*settings, *AXES], "key")
+    if not isinstance(table.setdefault("vary", {}), dict):
+        raise UserError("vary must be a table. Write [vary] on a line of its own, with the axes below it.")
+    vary = {axis: _as_list(values) for axis, values in _lowered(table["vary"]).items()}
+    if misplaced := [name for name in vary if name in settings]:
+        raise UserError(f"{misplaced[0]} cannot be varied. Move it above [vary].")
+    _refuse_unknown(vary, AXES, "axis")
+    for axis, values in vary.items():
+        if not values or axis in table:
+            raise UserError(f"{axis} needs either one value above [vary] or a list of values under it.")
+    fields: dict[str, Any] = {
+        name: _as_list(v) if name in _LISTS else v for name, v in table.items() if name not in AXES
+    }
+    if isinstance(fields.get("window"), str):
+        fields["window"] = parse_tokens(fields["window"])
+    if "measure" in fields:
+        fields["measure"] = [_word(measure) for measure in fields["measure"]]
+    try:
+        scenario = Scenario.model_validate(
+            fields | {"vary": vary, "fixed": {a: table[a] for a in AXES if a in table}}
+        )
+    except ValidationError as error:
+        raise _first_problem(error) from error
+    scenario.conditions(scenario.window or 2**17)
+    models = [str(path.parent / name) if _is_beside(path, name) else name for name in scenario.models]
+    sessions = [str(path.parent / Path(name).expanduser()) for name in scenario.sessions]
+    return scenario.model_copy(update={"models": models, "sessions": sessions})
+
+
+def _is_beside(scenario_path: Path, model: str) -> bool:
+    return any(name and (scenario_path.parent / name).exists() for name in (model, model.rpartition(":")[0]))
+
+
+def _axis_value(axis: str, value: Any, window_tokens: int) -> Any:
+    if isinstance(value, str) and axis.endswith("_tokens"):
+        share = _PERCENT.fullmatch(value.strip())
+        value = round(float(share[1]) / 100 * window_tokens) if share else parse_tokens(value)
+    elif isinstance(value, str) and value.strip().isdecimal():
+        value = int(value)
+    try:
+        return getattr(Condition(**{axis: _word(value)}), axis)
+    except ValidationError as error:
+        raise _first_problem(error) from error
+
+
+def _first_problem(error: ValidationError) -> UserError:
+    problem = error.errors()[0]
+    wanted = problem["msg"].replace("Input should", "it should")
+    return UserError(f"{problem['loc'][0]} cannot be {problem['input']!r:.60}: {wanted}.")
+
+
+def _refuse_unknown(names: Iterable[str], known: Iterable[str], noun: str) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1, cutoff=0.55)
+            remedy = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."
+            raise UserError(f"unknown {noun} {name!r}. {remedy}")
+
+
+def _lowered(table: dict[str, Any]) -> dict[str, Any]:
+    lowered = {_word(name): value for name, value in table.items()}
+    if len(lowered) < len(table):
+        raise UserError("a key is given twice, in two spellings. Keep one.")
+    return lowered
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
