@@ -67,7 +67,7 @@ def fit_model(
 ) -> Fit:
     window_tokens = source.window_tokens if window_tokens is None else window_tokens
     if window_tokens is None:
-        raise UserError(f"{source.name} does not state its window. Give one with --window.")
+        raise UserError(f"{source.name} states no window as a whole number. Give one with --window.")
     settings = Settings(window_tokens, kv_bits, prefill_step_tokens)
     _check(source, settings)
     device = device or _default_device(source)

@@ -40,9 +40,10 @@ def scratch_bytes(shape: Shape, window_tokens: int, step_tokens: int, metal: boo
     """The compute buffers: flash attention's masks, and the widest moment of one step in float32."""
     step_tokens = min(step_tokens, window_tokens)
     hidden = shape.hidden_width
+    experts_width = shape.active_experts * shape.expert_width
     # Gate, up and their product; the small multiples of `hidden` are read from llama.cpp's own buffers.
-    widths = [3 * shape.feed_forward_width + 5 * hidden]
-    widths += [shape.active_experts * max(3 * shape.expert_width, shape.expert_width + hidden) + 5 * hidden]
+    widths = [3 * max(shape.feed_forward_width, experts_width) + 5 * hidden]
+    widths += [experts_width + (2 * shape.active_experts + 3) * hidden]  # each expert's output, then weighted
     widths += [3 * layer.conv_width + 3 * hidden // 2 for layer, _ in shape.recurrent_counts]
     widest_bytes = 4 * step_tokens * max(widths)
     mask_cells = {}

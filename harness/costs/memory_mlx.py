@@ -57,7 +57,7 @@ def scratch_bytes(shape: Shape, context_tokens: int, chunk_tokens: int, kv_bits:
     number_bytes = shape.activation_bytes
     experts_width = shape.active_experts * (shape.expert_width + shape.hidden_width // 2)
     conv_width = max((layer.conv_width for layer, _ in shape.recurrent_counts), default=0)
-    around_width = 4 * shape.hidden_width + 2.5 * (shape.feed_forward_width + experts_width) + 9 * conv_width
+    around_width = 4.5 * shape.hidden_width + 3 * (shape.feed_forward_width + experts_width) + 9 * conv_width
     peaks = [
         _recurrent_bytes(layer, chunk_tokens, number_bytes, metal) for layer, _ in shape.recurrent_counts
     ]
@@ -65,7 +65,7 @@ def scratch_bytes(shape: Shape, context_tokens: int, chunk_tokens: int, kv_bits:
     for layer, count in shape.attention_counts:
         seen_tokens = _seen_tokens(layer, context_tokens, chunk_tokens)
         # A sliding cache is rebuilt for every chunk, and a full one whenever it grows.
-        copies = 1.7 if layer.window_tokens else 0.25
+        copies = 1 if layer.window_tokens else 0.25
         copied_bytes += copies * seen_tokens * layer.cached_width * _number_bytes(shape, kv_bits)
         # Prefill evaluates only the caches, so the last layer never attends.
         if count > 1 or not shape.layers or layer != shape.layers[-1]:
@@ -73,14 +73,13 @@ def scratch_bytes(shape: Shape, context_tokens: int, chunk_tokens: int, kv_bits:
             width = around_width + 4 * query_width + layer.kv_heads * layer.key_dim
             peaks.append(
                 chunk_tokens * width * number_bytes
-                + seen_tokens * _bytes_per_key(layer, chunk_tokens, number_bytes, metal, kv_bits != 16)
+                + seen_tokens * _bytes_per_key(shape, layer, chunk_tokens, metal, kv_bits != 16)
             )
     return round(max(peaks, default=0) + copied_bytes + 2 * number_bytes * shape.vocabulary_tokens)
 
 
-def _bytes_per_key(
-    layer: Attention, chunk_tokens: int, number_bytes: int, metal: bool, quantised: bool
-) -> int:
+def _bytes_per_key(shape: Shape, layer: Attention, chunk_tokens: int, metal: bool, quantised: bool) -> int:
+    number_bytes = shape.activation_bytes
     scores_bytes, mask_bytes = layer.heads * chunk_tokens * number_bytes, 2 * chunk_tokens
     if layer.expanded_dim:
         # The positional scores are always built, and then passed to attention as its mask.
@@ -90,7 +89,8 @@ def _bytes_per_key(
         )
     if metal and not quantised and layer.key_dim == layer.value_dim and layer.key_dim in _FUSED_HEAD_DIMS:
         return mask_bytes if layer.window_tokens else 0
-    return scores_bytes + mask_bytes
+    # Attention sinks are joined on to the scores, which copies them.
+    return scores_bytes * (2 if shape.architecture == "gpt_oss" else 1) + mask_bytes
 
 
 def _recurrent_bytes(layer: Recurrent, chunk_tokens: int, number_bytes: int, metal: bool) -> float:

@@ -74,7 +74,7 @@ def read_part(path: Path, start: int, size_bytes: int) -> bytes:
 
 
 def damaged(files: Files, name: str, problem: str) -> UserError:
-    return UserError(f"{name} in {files.place} {problem}. Delete it and download or copy it again.")
+    return UserError(f"{name} in {files.place} {problem}. Repair it, or delete it and download it again.")
 
 
 def read_text(files: Files, name: str) -> str:

@@ -124,7 +124,8 @@ def hub_files(repository: str) -> Files:
 
 
 def _list(repository: str, commit: str | None) -> bytes:
-    from huggingface_hub import RepoFile, list_repo_tree, model_info
+    from huggingface_hub import list_repo_tree, model_info
+    from huggingface_hub.hf_api import RepoFile
 
     with _explained(repository):
         # Only this call takes a time limit, so it goes first even when the commit is known.
