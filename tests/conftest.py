@@ -23,6 +23,12 @@ def samples():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps the hashes and conversions of test models out of the user's cache."""
+    os.environ["PREAMBLE_BENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
 def thread_waiting():
     """OpenMP's threads spin while they wait, which makes tiny models crawl on a busy machine."""
     os.environ["OMP_WAIT_POLICY"] = "passive"

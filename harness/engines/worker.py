@@ -19,7 +19,7 @@ from harness.errors import UserError
 from harness.models import Model, Weights
 from harness.prompts.tokens import Tokens
 
-__all__ = ["EngineStopped", "Load", "Refused", "Worker"]
+__all__ = ["EngineStopped", "Load", "Refused", "Worker", "check_settings"]
 
 _PACKAGES = {"llama": "llama-cpp-python", "mlx": "mlx-lm"}
 
@@ -34,7 +34,7 @@ class Worker:
     """Starts on creation. Any call raises EngineStopped once the process has gone, until `restart`."""
 
     def __init__(self, model: Model, weights: Weights, settings: Settings, budget_bytes: int | None) -> None:
-        _check_settings(model, settings)
+        check_settings(model, settings)
         self._model, self._path = model, weights.path
         self._settings, self._budget_bytes = settings, budget_bytes
         self.start_load = self._start()
@@ -166,9 +166,7 @@ def _unnumbered(path: Path) -> str:
     return re.sub(r"-\d{5}(?=-of-\d{5}\.gguf$)", "", path.name)
 
 
-def _check_settings(model: Model, settings: Settings) -> None:
-    if settings.kv_bits not in (16, 8, 4):
-        raise UserError(f"A KV cache cannot have {settings.kv_bits} bits. Use 16, 8 or 4.")
+def check_settings(model: Model, settings: Settings) -> None:
     if settings.kv_bits != 16 and not can_quantise_kv(model):
         sliding = model.engine == "mlx" and model.shape.sliding_window_tokens
         part = "sliding-window layers" if sliding else "attention heads"

@@ -19,7 +19,7 @@ from harness.experiment.inputs import Inputs, Options, read_inputs
 from harness.experiment.plan import Plan
 from harness.experiment.progress import Progress
 from harness.experiment.run import budget_for
-from harness.models.weights import fetch_weights as ready_weights
+from harness.models.weights import fetch_weights
 from harness.results.rows import CellRow
 
 _TRIAL_SECONDS = 3.0
@@ -72,9 +72,9 @@ def _expected_seconds(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int
     feeds, generated_tokens = _work(plan, inputs, exact)
     if not feeds:
         return 0.0
-    if not (weights := ready_weights(plan.model)):
+    if not all(map(plan.model.source.files.on_disk, plan.model.source.weight_names)):
         return None
-    with closing(Host(plan.model, weights, budget_bytes)) as host:
+    with closing(Host(plan.model, fetch_weights(plan.model), budget_bytes)) as host:
         try:
             rates, token_seconds = _trial(plan, host)
         except EngineStopped:

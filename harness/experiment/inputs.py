@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.costs.memory import Settings
+from harness.engines.worker import check_settings
 from harness.errors import UserError
 from harness.experiment.plan import Plan, make_plan
 from harness.experiment.scenario import Scenario, find_scenario, read_scenario
@@ -86,6 +88,8 @@ def _window(scenario: Scenario, model: Model, warn: Callable[[str], None]) -> in
         raise UserError(f"{model.name} does not state its window. Set window in the scenario.")
     if scenario.needs_weights:
         check_runnable(model)
+        for kv_bits in {condition.kv_bits for _, condition in scenario.conditions(window_tokens)}:
+            check_settings(model, Settings(window_tokens, kv_bits))
     if model.window_tokens and window_tokens > model.window_tokens:
         beyond = f"A window of {window_tokens:,} is beyond the {model.window_tokens:,} of {model.name}."
         if scenario.needs_weights:

@@ -23,6 +23,8 @@ class Files(Protocol):
     def path(self, name: str) -> Path:
         """The whole file, downloaded if need be."""
 
+    def on_disk(self, name: str) -> bool: ...
+
     def read(self, name: str, start: int, size_bytes: int) -> bytes:
         """Part of a file, without downloading the rest. Shorter at the file's end."""
 
@@ -48,6 +50,9 @@ class LocalFiles:
 
     def path(self, name: str) -> Path:
         return self.folder / name
+
+    def on_disk(self, name: str) -> bool:
+        return name in self.sizes
 
     def read(self, name: str, start: int, size_bytes: int) -> bytes:
         return read_part(self.path(name), start, size_bytes)

@@ -63,6 +63,9 @@ class HubFiles:
 
         return hf_hub_url(self.place, name, revision=self.commit)
 
+    def on_disk(self, name: str) -> bool:
+        return self._cached_path(name).is_file()
+
     def path(self, name: str) -> Path:
         if (path := self._cached_path(name)).is_file():
             return path
