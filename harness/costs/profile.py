@@ -113,7 +113,12 @@ def batched_tokens(feed: Feed, engine: Engine) -> int:
 
 def probe_sizes(feeds: Iterable[Feed], engine: Engine, step_tokens: int) -> list[int]:
     """Of the remainders that these feeds really have, enough to interpolate the rest without a cliff."""
-    remainders = sorted({batched_tokens(feed, engine) % step_tokens for feed in feeds} - {0} | {1})
+    batched = {batched_tokens(feed, engine) for feed in feeds}
+    # Where there is a pass, its whole batches serve as the largest probe.
+    most_tokens = 0.6 * step_tokens if max(batched, default=0) >= step_tokens else step_tokens
+    remainders = sorted(
+        {size % step_tokens for size in batched if 0 < size % step_tokens <= most_tokens} | {1}
+    )
     sizes: list[int] = []
     for _, group in groupby(remainders, lambda size: bisect_right(_CLIFFS_TOKENS, size)):
         sizes += _spaced(list(group))

@@ -16,8 +16,8 @@ from harness.prompts.tokens import Tokens
 from harness.results.rows import CheckRow
 
 # Shares of the longest prompt between which each sampled stretch starts: one short, one deep.
-_DEPTHS = ((0.0, 0.5), (0.6, 0.9))
-_WARM_REQUESTS = 5
+_DEPTHS = ((0.0, 0.4), (0.6, 0.8))
+_WARM_REQUESTS = 6
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ def sample(
         starts.remove((cell, index))
         cache, stretch = open_cache(cell.condition.cache_policy, model, cell.settings), []
         for step in cell.steps[index : index + 1 + (cell.condition.cache != "cold") * _WARM_REQUESTS]:
-            if not step.script or step.prompt.tokens is fitted_on:
+            # A compaction would make the stretch as dear as two more cold requests.
+            if not step.script or step.prompt.tokens is fitted_on or (stretch and step.kind == "summary"):
                 break
             script = cache.serve(step.prompt.tokens, step.reply or Tokens(), turns_of(step.prompt))
             stretch.append(Check(step, script, planned.get((step.prompt, script.reused_tokens))))
@@ -82,7 +83,12 @@ def as_rows(stretch: Sequence[Check], seconds: Sequence[float], profile: Profile
     ]
 
 
-def median_error(rows: Sequence[CheckRow], warm: bool) -> float:
-    """Of the warm or the cold requests; 0 where the plan has none."""
-    errors = [abs(r.derived_seconds / r.measured_seconds - 1) for r in rows if bool(r.reused_tokens) == warm]
-    return median(errors) if errors else 0
+def error(rows: Sequence[CheckRow], warm: bool) -> float:
+    """The median error of the warm or the cold requests, or that of their total if larger. 0 without any."""
+    pairs = [(row.derived_seconds, row.measured_seconds) for row in rows if bool(row.reused_tokens) == warm]
+    if not pairs:
+        return 0
+    derived_seconds, measured_seconds = map(sum, zip(*pairs, strict=True))
+    return max(
+        median(abs(ours / true - 1) for ours, true in pairs), abs(derived_seconds / measured_seconds - 1)
+    )

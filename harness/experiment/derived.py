@@ -1,5 +1,6 @@
 """Derives every request of some cells from a profile, refining it until real replays agree with it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from functools import partial
@@ -24,7 +25,7 @@ from harness.results.folder import key_of
 from harness.results.rows import CheckRow, RequestRow
 
 TOLERANCE = 0.05
-"""A median error above this, or above twice the machine's own noise if that is more, refines the profile."""
+"""An error above this, or above twice the machine's own noise if that is more, refines the profile."""
 _MAX_ROUNDS = 3
 _FILE = "profile.json"
 
@@ -58,40 +59,44 @@ class Deriver:
         if self._saved.get(name, {}).get("covers") != empty["covers"]:
             self._saved[name] = empty
         self._log = self._saved[name]
+        self._samples: dict[str, list[checks.Check]] = {}
 
     def derive(self, steady: Steady) -> list[Cell]:
         """Saves the rows. Returns the cells that the profile is too far out for, to be measured instead."""
         jobs: list[Job] = []
-        samples: dict[str, list[checks.Check]] = {}
+        errors = {False: math.inf, True: math.inf}
+        tolerance = TOLERANCE
         for number in range(_MAX_ROUNDS):
-            name = f"round {number}"
-            jobs.append(Job(name, partial(self._read, name), name in self._log["readings"]))
-            for part, stretch in enumerate(
-                checks.sample(
-                    self._cells, self._model, self._profiler.text, self._bench.scenario.seed, number
-                )
-            ):
-                samples[name := f"check {number}.{part}"] = stretch
-                jobs.append(Job(name, partial(self._check, name, stretch), name in self._log["checks"]))
-            title = "Refining the profile of" if number else "Profiling"
-            with self._bench.progress.phase(
-                f"{title} {self._model.name}",
-                effort(round_feeds(self._model, self._cells, self._bench.scenario.seed, number)),
-            ):
+            # Cold times come from the pass, so the probes are repeated only if warm times are out.
+            jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, errors[True] > tolerance)
+            title = f"{'Refining the profile of' if number else 'Profiling'} {self._model.name}"
+            feeds = round_feeds(self._model, self._cells, self._bench.scenario.seed, number)
+            with self._bench.progress.phase(title, effort(feeds)):
                 steady.run(jobs)
-            jobs = [replace(job, done=True) for job in jobs]
             profile = self._profile(number + 1)
             rows = [
                 row
-                for n, part in samples.items()
-                for row in checks.as_rows(part, self._log["checks"][n], profile)
+                for name, stretch in self._samples.items()
+                for row in checks.as_rows(stretch, self._log["checks"][name], profile)
             ]
             tolerance = max(TOLERANCE, 2 * (steady.noise or 0))
-            if not (
-                failing := [warm for warm in (False, True) if checks.median_error(rows, warm) > tolerance]
-            ):
+            errors = {warm: checks.error(rows, warm) for warm in errors}
+            if max(errors.values()) <= tolerance:
                 break
-        return self._save(profile, rows, failing)
+        # Each check is a single timing, so a small excess is not worth hours of measuring. It is reported.
+        return self._save(profile, rows, [warm for warm, error in errors.items() if error > 2 * tolerance])
+
+    def _jobs(self, number: int, probes: bool) -> list[Job]:
+        name = f"round {number}"
+        jobs = [Job(name, partial(self._read, name, probes), name in self._log["readings"])]
+        sample = checks.sample(
+            self._cells, self._model, self._profiler.text, self._bench.scenario.seed, number
+        )
+        for part, stretch in enumerate(sample):
+            name = f"check {number}.{part}"
+            self._samples[name] = stretch
+            jobs.append(Job(name, partial(self._check, name), name in self._log["checks"]))
+        return jobs
 
     def _save(self, profile: Profile, checked: list[CheckRow], failing: list[bool]) -> list[Cell]:
         self._bench.folder.append(*checked)
@@ -134,16 +139,18 @@ class Deriver:
             (Reading(*fields) for fields in readings), self._model.engine, self._profiler.step_tokens
         )
 
-    def _read(self, name: str, _redo: bool) -> None:
-        self._bench.host.start(self._settings)
-        self._log["allocated"] = astuple(self._bench.host.worker.memory())
+    def _read(self, name: str, probes: bool, _redo: bool) -> None:
+        host = self._bench.host
+        host.start(self._settings)
+        self._log["allocated"] = astuple(host.worker.memory())
         self._log["readings"][name] = list(
-            map(astuple, self._profiler.measure(self._bench.host, self._bench.progress.fed))
+            map(astuple, self._profiler.measure(host, self._bench.progress.fed, probes))
         )
-        self._log["page_cached"] = self._profiler.page_cached
+        self._log["page_cached"] |= self._profiler.page_cached
         self._bench.folder.save_json(_FILE, self._saved)
 
-    def _check(self, name: str, stretch: Sequence[checks.Check], _redo: bool) -> None:
-        self._bench.host.start(self._settings)
-        self._log["checks"][name] = list(checks.measure(stretch, self._bench.host, self._bench.progress.fed))
+    def _check(self, name: str, _redo: bool) -> None:
+        host = self._bench.host
+        host.start(self._settings)
+        self._log["checks"][name] = list(checks.measure(self._samples[name], host, self._bench.progress.fed))
         self._bench.folder.save_json(_FILE, self._saved)

@@ -47,9 +47,9 @@ class Profiler:
         probes = [Feed(self.text[:size], depth) for depth in self._stations for size in self._sizes]
         return [Feed(self.text, 0), *probes]
 
-    def measure(self, host: Host, advance: Callable[[Feed], None]) -> Iterator[Reading]:
+    def measure(self, host: Host, advance: Callable[[Feed], None], probes: bool) -> Iterator[Reading]:
         """One round: a pass over the text, stopping at its start, middle and end for probes."""
-        for load in sorted(self._loads - {"disk"}):
+        for load in sorted(self._loads - {"disk"}) if probes else ():
             for _ in range(_LOAD_REPEATS):
                 seconds, self.page_cached[load] = host.load(load)
                 yield Reading(load, 0, 0, seconds)
@@ -67,7 +67,8 @@ class Profiler:
                     batches = int(_PASS_STEP_SECONDS / seconds * size_tokens / self.step_tokens) + 1
                 depth_tokens = end_tokens
                 advance(feed)
-            yield from self._probe(host, station, advance)
+            if probes:
+                yield from self._probe(host, station, advance)
         if self._stations[-1] <= self.step_tokens <= len(self.text):
             seconds = host.run((Clear(), Feed(self.text[: self.step_tokens], 0, False)))
             yield Reading("pass", 0, self.step_tokens, seconds)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_low
 from typing import Any
 
 from harness.costs.memory import Settings, step_tokens
@@ -18,7 +18,7 @@ from harness.results.folder import RunFolder
 
 DRIFT_TOLERANCE = 0.10
 _FILE = "drift.json"
-_REFERENCE_SECONDS = 0.06
+_REFERENCE_SECONDS = 0.2
 _FEEDS_PER_READING = 3
 _WORK_PER_REFERENCE = 20  # Keeps the reference to a twentieth of the run.
 _MAX_REDOS = 2
@@ -57,9 +57,13 @@ class Steady:
 
     @property
     def noise(self) -> float | None:
-        """The typical difference between two runs of the same work, as a fraction."""
-        seconds = [s for reading in self._log["readings"] for s in reading["seconds"]]
-        return median(abs(b / a - 1) for a, b in pairwise(seconds)) if seconds else None
+        """The typical difference between one reading and the next, as a fraction."""
+        changes = [abs(after / before - 1) for before, after in pairwise(self._seconds)]
+        return median(changes) if changes else None
+
+    @property
+    def _seconds(self) -> list[float]:
+        return [reading["seconds"] for reading in self._log["readings"]]
 
     def run(self, jobs: Sequence[Job]) -> None:
         self._between_readings([job for job in jobs if not job.done], redo=False)
@@ -92,19 +96,20 @@ class Steady:
         try:
             self._host.start(self._settings)
             self._log["reference_tokens"] = self._log["reference_tokens"] or self._reference_tokens()
-            # The first feed is a warm-up, after a load or a pause.
-            seconds = [self._feed(self._log["reference_tokens"]) for _ in range(1 + _FEEDS_PER_READING)][1:]
+            # The median also discards a slow first feed, after a load or a pause.
+            seconds = median(self._feed(self._log["reference_tokens"]) for _ in range(_FEEDS_PER_READING))
         except EngineStopped:
             return None
         disturbances = self._monitor.sample()
         for warning in disturbances.values():
             self._warn(warning)
         self._log["readings"].append({"seconds": seconds, "disturbances": sorted(disturbances)})
-        self._next_reading = time.monotonic() + _WORK_PER_REFERENCE * sum(seconds)
+        self._next_reading = time.monotonic() + _WORK_PER_REFERENCE * _FEEDS_PER_READING * seconds
         return len(self._log["readings"]) - 1
 
     def _reference_tokens(self) -> int:
         size_tokens = min(8, len(self._text))
+        self._feed(size_tokens)
         while 2 * size_tokens <= len(self._text) and self._feed(size_tokens) < _REFERENCE_SECONDS:
             size_tokens *= 2
         return size_tokens
@@ -131,6 +136,6 @@ class Steady:
     def _off_speed(self, number: int | None) -> bool:
         if number is None:
             return False
-        seconds = [median(reading["seconds"]) for reading in self._log["readings"]]
+        seconds = self._seconds
         quiet = [value for index, value in enumerate(seconds) if not self._spoiled(index)]
-        return bool(abs(seconds[number] / median(quiet or seconds) - 1) > DRIFT_TOLERANCE)
+        return bool(abs(seconds[number] / median_low(quiet or seconds) - 1) > DRIFT_TOLERANCE)

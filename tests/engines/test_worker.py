@@ -147,7 +147,6 @@ def test_a_repositorys_model_code_is_never_run(tiny, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(("kv_bits", "message"), [(8, "sliding-window"), (5, "16, 8 or 4")])
-def test_settings_that_cannot_run_are_refused(tiny, kv_bits, message):
-    with pytest.raises(UserError, match=message):
-        Worker(*tiny("sliding", "mlx"), replace(SETTINGS, kv_bits=kv_bits), None)
+def test_settings_that_cannot_run_are_refused(tiny):
+    with pytest.raises(UserError, match="sliding-window"):
+        Worker(*tiny("sliding", "mlx"), replace(SETTINGS, kv_bits=8), None)

@@ -23,7 +23,8 @@ def test_a_file_as_people_type_it_reads_like_a_clean_one(tmp_path):
         tmp_path,
         'window = 8192\nmeasure = ["tool_choice"]\n[vary]\ncache = ["model_switch"]\nreserve_tokens = [2048]',
     )
-    typed = 'Window = "8K"\r\n\r\nmeasure = "Tool-Choice"\r\n[Vary]\r\ncache = "Model-Switch"\r\nreserve-tokens = ["2k", "2,048"]'
+    typed = 'Window = "8K"\r\n\r\nmeasure = "Tool-Choice"\r\n'
+    typed += '[Vary]\r\ncache = "Model-Switch"\r\nreserve-tokens = ["2k", "2,048"]'
     typed = read(tmp_path, typed, "utf-8-sig")
     assert (typed.window, typed.measure, typed.conditions(8192)) == (
         8192,
