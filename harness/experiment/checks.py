@@ -47,7 +47,8 @@ def sample(
             continue
         cell, index = shuffler.choice(in_range or starts)
         starts.remove((cell, index))
-        cache, stretch = open_cache(cell.condition.cache_policy, model, cell.settings), []
+        cache = open_cache(cell.condition.cache_policy, model, cell.settings)
+        stretch: list[Check] = []
         for step in cell.steps[index : index + 1 + (cell.condition.cache != "cold") * _WARM_REQUESTS]:
             # A compaction would make the stretch as dear as two more cold requests.
             if not step.script or step.prompt.tokens is fitted_on or (stretch and step.kind == "summary"):
