@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from harness.cli.options import PreambleFile
 from harness.cli.report import show_report
-from harness.units import format_bytes, format_seconds, parse_bytes
+from harness.units import format_bytes, format_seconds, parse_bytes, parse_tokens
 
 if TYPE_CHECKING:
     from harness.experiment.dry_run import Preview
@@ -36,6 +36,9 @@ def run(
         bool, Option("--dry-run", help="Print the cells, expected duration and predicted memory.")
     ] = False,
     budget: Annotated[str | None, Option(metavar="SIZE", help="The memory budget, such as 24GB.")] = None,
+    window: Annotated[
+        str | None, Option(metavar="N", help="The window, such as 128k, in place of the scenario's.")
+    ] = None,
     chat_template: Annotated[
         Path | None, Option(metavar="FILE", help="A Jinja template, in place of the model's.")
     ] = None,
@@ -48,7 +51,10 @@ def run(
     from harness.experiment.inputs import Options
 
     budget_bytes = None if budget is None else parse_bytes(budget)
-    options = Options(model or (), sessions or (), out, exact, budget_bytes, chat_template, preamble, tools)
+    window_tokens = None if window is None else parse_tokens(window)
+    options = Options(
+        model or (), sessions or (), out, exact, budget_bytes, chat_template, preamble, tools, window_tokens
+    )
     if dry_run:
         from harness.experiment.dry_run import preview
 

@@ -24,6 +24,7 @@ class ContextBuilder:
         self._window_tokens = window_tokens
         self._tool_pool = tool_pool
         self._seed = seed
+        self._calls_in = cache(_count_calls)
         self._requests_for = cache(self._build_requests)
         self._preamble_for = cache(self._build_preamble)
 
@@ -48,8 +49,7 @@ class ContextBuilder:
         return tuple(requests)
 
     def _build_preamble(self, preamble: Preamble, session: Session, condition: Condition) -> Preamble:
-        messages = (message for r in session.requests for message in (*r.added, r.reply) if message)
-        calls = Counter(call.name for message in messages for call in message.calls)
+        calls = self._calls_in(session)
         if preamble.estimated_tokens:
             preamble = nearest_size(preamble, preamble.estimated_tokens, self._renderer, self._seed)
         if condition.tool_count is not None:
@@ -60,6 +60,11 @@ class ContextBuilder:
         if condition.preamble_tokens:
             return with_size(preamble, condition.preamble_tokens, self._renderer, self._seed, clock)
         return replace(preamble, sections=preamble.sections + clock) if clock else preamble
+
+
+def _count_calls(session: Session) -> Counter[str]:
+    messages = (message for r in session.requests for message in (*r.added, r.reply) if message)
+    return Counter(call.name for message in messages for call in message.calls)
 
 
 def _preamble_axes(condition: Condition) -> Condition:

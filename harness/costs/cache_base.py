@@ -31,6 +31,7 @@ class Script:
     reply: Tokens
     after: tuple[Op, ...]
     retained_bytes: int | None  # the most held in snapshots, beside the live sequence, during the request
+    retained_by_feed: tuple[int, ...]  # the same at each feed of `prefill`, where sizes are known
 
 
 @dataclass(eq=False)
@@ -69,19 +70,22 @@ class Shelf(Generic[Kept]):
 
 
 class Cache(ABC):
+    live: Tokens
+
     def __init__(self, model: Model, settings: Settings) -> None:
         self._model, self._settings = model, settings
         self._keys = count()
         self._sizes: dict[int, int] = {}
         self._sizes_known = snapshot_bytes(model, settings, 1, False) is not None
         self._retained_bytes = 0
+        self._retained_by_feed: list[int] = []
         self._ops: list[Op] = []
         self._start_empty()
 
     def serve(self, prompt: Tokens, reply: Tokens, turns: Turns) -> Script:
         if not len(prompt):
             raise ValueError("An empty prompt cannot be served.")
-        self._retained_bytes = 0
+        self._retained_bytes, self._retained_by_feed = 0, []
         shared_tokens = self._recall(prompt)
         reused_tokens = len(self.live)
         self._prefill(prompt, turns)
@@ -90,7 +94,15 @@ class Cache(ABC):
         self._extend(prompt + reply)
         self._finish()
         retained_bytes = self._retained_bytes if self._sizes_known or not self._sizes else None
-        return Script(shared_tokens, reused_tokens, prefill, reply, self._take_ops(), retained_bytes)
+        return Script(
+            shared_tokens,
+            reused_tokens,
+            prefill,
+            reply,
+            self._take_ops(),
+            retained_bytes,
+            tuple(self._retained_by_feed),
+        )
 
     def note_generated(self, tokens: Tokens) -> None:
         """Tokens that the engine has added to the live sequence by itself, after a script was run."""
@@ -111,7 +123,18 @@ class Cache(ABC):
         self._start_empty()
         return (Clear(), *drops)
 
+    def keep_only_live(self) -> tuple[Op, ...]:
+        """Steps to run before a restore from a file, which holds the live sequence and no snapshots."""
+        drops = self._forget_snapshots()
+        self._pin()
+        return drops
+
     # Each policy fills in these.
+
+    def _forget_snapshots(self) -> tuple[Op, ...]:
+        live, drops = self.live, self.clear()[1:]
+        self.live = live
+        return drops
 
     def _start_empty(self) -> None:
         self.live = Tokens()
@@ -138,6 +161,7 @@ class Cache(ABC):
         depth_tokens = len(self.live)
         self._ops.append(Feed(prompt[depth_tokens:to_tokens], depth_tokens, to_tokens == len(prompt)))
         self._extend(prompt[:to_tokens])
+        self._retained_by_feed.append(sum(self._sizes.values()))
 
     def _extend(self, live: Tokens) -> None:
         self.live = live

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from harness.costs.cache_base import Cache, Turns
 from harness.costs.cache_ring import Ring
 from harness.costs.memory import Settings, step_tokens
+from harness.costs.ops import Op
 from harness.prompts.tokens import Tokens
 
 MAX_CHECKPOINTS = 32
@@ -66,6 +67,11 @@ class LlamaSingle(Cache):
         key = super()._save(partial)
         self._note_retained()
         return key
+
+    def _forget_snapshots(self) -> tuple[Op, ...]:
+        ring, drops = self._saved_ring(), super()._forget_snapshots()
+        self._ring = ring
+        return drops
 
     def _saved_ring(self) -> Ring | None:
         return self._ring and self._ring.saved(len(self.live))

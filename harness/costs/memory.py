@@ -79,17 +79,19 @@ def predict_memory(
         return Memory(
             model.weights_bytes, kv_bytes, memory_llama.state_bytes(shape), retained_bytes, scratch_bytes
         )
-    capacity = memory_mlx.capacity_tokens(depth_tokens, new_tokens)
     # The last token is fed alone. Of the chunks before it, the last whole one or the rest is the largest.
     whole_chunks, rest_tokens = divmod(max(new_tokens - 1, 1), step)
     chunks = [(depth_tokens + whole_chunks * step, step)] if whole_chunks else []
     chunks += [(depth_tokens + whole_chunks * step + rest_tokens, rest_tokens)] if rest_tokens else []
     peaks = []
     for context_tokens, chunk_tokens in chunks:
+        capacity = memory_mlx.capacity_tokens(depth_tokens, context_tokens - depth_tokens)
         kv_bytes = memory_mlx.kv_bytes(shape, capacity, context_tokens, chunk_tokens, settings.kv_bits)
         scratch_bytes = memory_mlx.scratch_bytes(shape, context_tokens, chunk_tokens, settings.kv_bits, metal)
         peaks.append((kv_bytes, scratch_bytes))
-    kv_bytes, scratch_bytes = max(peaks, key=sum)
+    # The cache may go on growing after the peak. As in a measured peak, scratch is what it leaves over.
+    kv_bytes = max(kv for kv, _ in peaks)
+    scratch_bytes = max(map(sum, peaks)) - kv_bytes
     return Memory(model.weights_bytes, kv_bytes, memory_mlx.state_bytes(shape), retained_bytes, scratch_bytes)
 
 

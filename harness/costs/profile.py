@@ -64,15 +64,27 @@ class Profile:
                 by_size[depth_tokens][tokens] = median(seconds)
             else:
                 by_depth[kind][depth_tokens] = median(seconds)
+        if len(by_depth.get("pass", ())) == 1 and len(by_size) > 1:
+            # One whole batch cannot show how depth slows it. The largest probe can.
+            ((middle, token_seconds),), first, last = by_depth["pass"].items(), min(by_size), max(by_size)
+            size = max(by_size[first])
+            by_depth["pass"][middle + last - first] = (
+                token_seconds + (by_size[last][size] - by_size[first][size]) / size
+            )
         self._curves = {kind: Curve(points) for kind, points in by_depth.items()}
         if "pass" in self._curves:
             for depth_tokens, sizes in by_size.items():
                 sizes[step_tokens] = self._batches_seconds(depth_tokens, 1)
-        self._probes = {depth_tokens: Curve(sizes) for depth_tokens, sizes in by_size.items()}
-        self._remainder = cache(lambda tokens: Curve({d: c.at(tokens) for d, c in self._probes.items()}))
+        self._remainder = cache(
+            lambda tokens: Curve({d: _between(sizes, tokens) for d, sizes in by_size.items()})
+        )
 
     def seconds(self, ops: Iterable[Op]) -> float:
         return sum(map(self._op_seconds, ops))
+
+    def covers(self, ops: Iterable[Op]) -> bool:
+        """Only the kinds of snapshot that a plan takes are profiled."""
+        return all(snapshot_kind(op) in self._curves for op in ops if isinstance(op, Save | Restore))
 
     def at(self, kind: str, depth_tokens: int) -> float:
         """The time of a generated token or of a load."""
@@ -102,6 +114,14 @@ class Profile:
         return sum(self._curves["pass"].at(middle) for middle in middles) * self._step_tokens
 
 
+def _between(seconds_by_size: Mapping[float, float], tokens: int) -> float:
+    """A large batch attends to itself, so there it is the time per token that rises in a straight line."""
+    large = {size: seconds / size for size, seconds in seconds_by_size.items() if size >= _CLIFFS_TOKENS[-1]}
+    if len(large) > 1 and tokens > min(large):
+        return Curve(large).at(tokens) * tokens
+    return Curve(seconds_by_size).at(tokens)
+
+
 def snapshot_kind(op: Save | Restore) -> str:
     return ("save" if isinstance(op, Save) else "restore") + ("_partial" if op.partial else "")
 
@@ -115,10 +135,8 @@ def probe_sizes(feeds: Iterable[Feed], engine: Engine, step_tokens: int) -> list
     """Of the remainders that these feeds really have, enough to interpolate the rest without a cliff."""
     batched = {batched_tokens(feed, engine) for feed in feeds}
     # Where there is a pass, its whole batches serve as the largest probe.
-    most_tokens = 0.6 * step_tokens if max(batched, default=0) >= step_tokens else step_tokens
-    remainders = sorted(
-        {size % step_tokens for size in batched if 0 < size % step_tokens <= most_tokens} | {1}
-    )
+    most_tokens = step_tokens // 2 if max(batched, default=0) >= step_tokens else step_tokens
+    remainders = sorted({min(size % step_tokens, most_tokens) for size in batched} - {0} | {1})
     sizes: list[int] = []
     for _, group in groupby(remainders, lambda size: bisect_right(_CLIFFS_TOKENS, size)):
         sizes += _spaced(list(group))

@@ -37,7 +37,7 @@ class Worker:
         check_settings(model, settings)
         self._model, self._path = model, weights.path
         self._settings, self._budget_bytes = settings, budget_bytes
-        self.start_load = self._start()
+        self._start()
 
     def __enter__(self) -> Self:
         return self
@@ -139,11 +139,6 @@ class Worker:
         kind, value = self._process.call(method, *arguments)
         if kind == "ok":
             return value
-        if kind == "refused" and "rewound" in value and self._model.shape.layers is None:
-            raise UserError(
-                f"{self._model.name} has an architecture whose cache we do not know: {value}. "
-                'Measure it with cache = ["cold"].'
-            )
         if kind == "refused":
             raise Refused(value)
         stopped = self._process.stop("crashed", f"The engine failed: {one_line(value)}")

@@ -26,8 +26,8 @@ class Check:
 
     step: Step
     script: Script
-    planned: Cell | None
-    """A cell that holds this very request with this much reused. Without one it only fills the cache."""
+    cell: Cell
+    """By preference one that holds this request with this much reused."""
 
 
 def sample(
@@ -54,7 +54,7 @@ def sample(
             if not step.script or step.prompt.tokens is fitted_on or (stretch and step.kind == "summary"):
                 break
             script = cache.serve(step.prompt.tokens, step.reply or Tokens(), turns_of(step.prompt))
-            stretch.append(Check(step, script, planned.get((step.prompt, script.reused_tokens))))
+            stretch.append(Check(step, script, planned.get((step.prompt, script.reused_tokens), cell)))
         picked.append(stretch)
     return picked
 
@@ -69,9 +69,9 @@ def measure(stretch: Sequence[Check], host: Host, advance: Callable[[Feed], None
 def as_rows(stretch: Sequence[Check], seconds: Sequence[float], profile: Profile) -> list[CheckRow]:
     return [
         CheckRow(
-            model=check.planned.row.model,
-            session=check.planned.session.name,
-            condition=check.planned.values,
+            model=check.cell.row.model,
+            session=check.cell.session.name,
+            condition=check.cell.values,
             request=check.step.request,
             kind=check.step.kind,
             prompt_tokens=len(check.step.prompt.tokens),
@@ -80,7 +80,7 @@ def as_rows(stretch: Sequence[Check], seconds: Sequence[float], profile: Profile
             derived_seconds=profile.seconds(check.script.prefill),
         )
         for check, measured_seconds in zip(stretch, seconds, strict=True)
-        if check.planned
+        if profile.covers(check.script.prefill)
     ]
 
 

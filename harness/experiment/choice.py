@@ -1,6 +1,7 @@
 """Tool choice: at recorded decision points, generate the call and compare it with the recording."""
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,15 +12,17 @@ from harness.experiment.bench import Bench
 from harness.experiment.host import Host
 from harness.experiment.plan import Cell, Plan, Step, turns_of
 from harness.prompts.calls import Syntax, syntax_of
+from harness.prompts.probing import opens_thinking
 from harness.prompts.tokens import Tokens
 from harness.results.folder import key_of
 from harness.results.rows import ChoiceOutcome, ChoiceRow, ConditionValues
-from harness.sessions.model import Session, ToolCall
+from harness.sessions.model import Request, Session, ToolCall
 from harness.tools.definition import Tool
 
 # These change what a request costs but not what the model answers.
 _COST_AXES = ("cache", "cache_event_every", "cache_policy", "prefill_step_tokens")
 _TOKENS_BETWEEN_LOOKS = 4
+_TOOL_NAME = re.compile(r"[\w.:-]{1,128}")
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,17 @@ class Decision:
         )
 
 
+def _can_be_scored(request: Request) -> bool:
+    """A recorded call of no offered tool cannot be matched, and a garbled name may quote the session."""
+    offered = {tool.name for tool in request.preamble.tools if _TOOL_NAME.fullmatch(tool.name)}
+    return bool(request.reply and offered and all(call.name in offered for call in request.reply.calls))
+
+
 def plan_decisions(plan: Plan, sessions: Sequence[Session], limit: int | None, seed: int) -> list[Decision]:
     """The same seeded sample of decisions under every condition, so that conditions can be paired."""
-    points = [(s, turn) for s in sessions for turn, request in enumerate(s.requests) if request.reply]
+    points = [
+        (s, turn) for s in sessions for turn, request in enumerate(s.requests) if _can_be_scored(request)
+    ]
     chosen = set(random.Random(seed).sample(points, min(limit or len(points), len(points))))
     decisions, seen = [], set()
     for cell in plan.cells:
@@ -94,7 +105,7 @@ class _Chooser:
 
     def choose(self, decision: Decision, syntax: Syntax) -> ChoiceRow:
         settings, prompt = decision.cell.settings, decision.step.prompt
-        if len(prompt.tokens) >= settings.window_tokens:
+        if not decision.step.script:
             return decision.row("overflow")
         try:
             if settings not in self._caches:
@@ -112,7 +123,7 @@ class _Chooser:
         settings, prompt = decision.cell.settings, decision.step.prompt
         tools = {tool.name: tool for tool in prompt.preamble.tools}
         # Some templates end the prompt inside a think block, where a call is only a draft.
-        thinking = "<think>" if prompt.text.rstrip().endswith("<think>") else ""
+        thinking = "<think>" if opens_thinking(prompt.text) else ""
         limit_tokens = min(self._max_reply_tokens, settings.window_tokens - len(prompt.tokens))
         ids: list[int] = []
         while len(ids) < limit_tokens:
@@ -130,7 +141,8 @@ class _Chooser:
                 continue
             if call:
                 return decision.row(
-                    classify(call, decision.expected, tools), call.name if call.name in tools else None
+                    classify(call, decision.expected, tools),
+                    call.name if call.name in tools and _TOOL_NAME.fullmatch(call.name) else None,
                 )
             if ended:
                 return decision.row("no_call" if decision.expected else "exact")

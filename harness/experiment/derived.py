@@ -13,7 +13,7 @@ from harness.experiment import checks
 from harness.experiment.bench import Bench
 from harness.experiment.exact import replay_feeds
 from harness.experiment.headroom import predicted
-from harness.experiment.plan import Cell, Step, feeds_in
+from harness.experiment.plan import Cell, Step, feeds_in, longest_prompt
 from harness.experiment.profiling import Profiler
 from harness.experiment.progress import effort
 from harness.experiment.replay import Cost
@@ -39,8 +39,9 @@ def round_feeds(model: Model, cells: Sequence[Cell], seed: int, number: int = 0)
     )
 
 
-def worth_profiling(model: Model, cells: Sequence[Cell], scenario: Scenario) -> bool:
-    if not any(step.script for cell in cells for step in cell.steps):
+def worth_profiling(model: Model, cells: Sequence[Cell], scenario: Scenario, budget_bytes: int) -> bool:
+    """Whether a profile fits the budget and is less work than a replay."""
+    if not longest_prompt(cells) or (Profiler(model, cells).peak_bytes or 0) > budget_bytes:
         return False
     return effort(round_feeds(model, cells, scenario.seed)) < scenario.repeats * effort(replay_feeds(cells))
 
@@ -84,7 +85,7 @@ class Deriver:
             if max(errors.values()) <= tolerance:
                 break
         # Each check is a single timing, so a small excess is not worth hours of measuring. It is reported.
-        return self._save(profile, rows, [warm for warm, error in errors.items() if error > 2 * tolerance])
+        return self._save(profile, rows, errors, 2 * tolerance)
 
     def _jobs(self, number: int, probes: bool) -> list[Job]:
         name = f"round {number}"
@@ -98,9 +99,12 @@ class Deriver:
             jobs.append(Job(name, partial(self._check, name), name in self._log["checks"]))
         return jobs
 
-    def _save(self, profile: Profile, checked: list[CheckRow], failing: list[bool]) -> list[Cell]:
+    def _save(
+        self, profile: Profile, checked: list[CheckRow], errors: dict[bool, float], limit: float
+    ) -> list[Cell]:
         self._bench.folder.append(*checked)
-        measured = {key_of(row) for row in self._bench.folder.rows(RequestRow) if row.timing == "measured"}
+        # What was observed, a failure included, is never replaced by what is derived.
+        observed = {key_of(row) for row in self._bench.folder.rows(RequestRow) if row.timing != "derived"}
         doubtful = []
         for cell in self._cells:
             seconds = {False: 0.0, True: 0.0}
@@ -108,14 +112,14 @@ class Deriver:
             for step, cost in zip(cell.steps, costs, strict=True):
                 if cost and step.script:
                     seconds[bool(step.script.reused_tokens)] += cost.prefill_seconds
-            if max(seconds, key=seconds.__getitem__) in failing:
+            if sum(errors[warm] * part for warm, part in seconds.items()) > limit * sum(seconds.values()):
                 doubtful.append(cell)
                 continue
             rows = CellRows(self._model, cell, self._bench.budget_bytes)
             made = (
                 rows.costed(step, 0, cost, "derived") for step, cost in zip(cell.steps, costs, strict=True)
             )
-            self._bench.folder.append(*(row for row in made if key_of(row) not in measured))
+            self._bench.folder.append(*(row for row in made if key_of(row) not in observed))
         return doubtful
 
     def _cost(self, cell: Cell, step: Step, profile: Profile) -> Cost | None:

@@ -13,12 +13,11 @@ from harness.engines.worker import EngineStopped
 from harness.experiment.choice import plan_decisions
 from harness.experiment.derived import round_feeds, worth_profiling
 from harness.experiment.exact import replay_feeds
-from harness.experiment.headroom import predicted_peak_bytes, within_budget
+from harness.experiment.headroom import budgets, predicted_peak_bytes, within_budget
 from harness.experiment.host import DECODE_TOKENS, Host
 from harness.experiment.inputs import Inputs, Options, read_inputs
-from harness.experiment.plan import Plan
+from harness.experiment.plan import Plan, longest_prompt
 from harness.experiment.progress import Progress
-from harness.experiment.run import budget_for
 from harness.models.weights import fetch_weights
 from harness.results.rows import CellRow
 
@@ -51,8 +50,11 @@ def preview(scenario: str | Path, options: Options) -> list[Preview]:
     inputs = read_inputs(scenario, options, Progress().warn)
     previews = []
     for plan in inputs.plans:
-        budget = budget_for(plan, options) if inputs.scenario.needs_weights else None
-        guarded = within_budget(plan, budget.bytes) if budget else plan
+        budget, guarded, seconds = None, plan, None
+        if inputs.scenario.needs_weights:
+            budget, guard_bytes = budgets(plan, options.budget_bytes)
+            guarded = within_budget(plan, guard_bytes)
+            seconds = _expected_seconds(guarded, inputs, options.exact, guard_bytes)
         cells = [
             CellPreview(
                 row=after.row,
@@ -63,13 +65,12 @@ def preview(scenario: str | Path, options: Options) -> list[Preview]:
             )
             for cell, after in zip(plan.cells, guarded.cells, strict=True)
         ]
-        seconds = _expected_seconds(guarded, inputs, options.exact, budget.bytes) if budget else None
         previews.append(Preview(plan.model.name, cells, budget, seconds))
     return previews
 
 
 def _expected_seconds(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int) -> float | None:
-    feeds, generated_tokens = _work(plan, inputs, exact)
+    feeds, generated_tokens = _work(plan, inputs, exact, budget_bytes)
     if not feeds:
         return 0.0
     if not all(map(plan.model.source.files.on_disk, plan.model.source.weight_names)):
@@ -83,11 +84,11 @@ def _expected_seconds(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int
     return _UNTIMED_SHARE * prefill_seconds + (generated_tokens + len(feeds)) * token_seconds
 
 
-def _work(plan: Plan, inputs: Inputs, exact: bool) -> tuple[list[Feed], int]:
+def _work(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int) -> tuple[list[Feed], int]:
     """All that the run would feed, and how many tokens it would generate if replies are as recorded."""
     scenario, feeds, generated_tokens = inputs.scenario, [], 0
     for cells in plan.groups() if "cost" in scenario.measure else ():
-        if not exact and worth_profiling(plan.model, cells, scenario):
+        if not exact and worth_profiling(plan.model, cells, scenario, budget_bytes):
             feeds += round_feeds(plan.model, cells, scenario.seed)
         else:
             feeds += scenario.repeats * list(replay_feeds(cells))
@@ -108,10 +109,8 @@ def _trial(plan: Plan, host: Host) -> tuple[Sequence[float], float]:
     """Seconds per unit of each of `_terms`, and per generated token, from a few seconds of prefill."""
     from scipy.optimize import nnls
 
-    cells = plan.groups()[0]
-    text = max((step.prompt.tokens for cell in cells for step in cell.steps), key=len)
-    text = text[: plan.window_tokens - DECODE_TOKENS]
-    host.start(cells[0].settings)
+    text = longest_prompt(plan.cells)[: plan.window_tokens - DECODE_TOKENS]
+    host.start(plan.groups()[0][0].settings)
     feeds, seconds, size_tokens, depth_tokens = [], list[float](), 64, 0
     while sum(seconds) < _TRIAL_SECONDS and depth_tokens < len(text):
         feeds.append(Feed(text[depth_tokens : depth_tokens + size_tokens], depth_tokens, logits=False))

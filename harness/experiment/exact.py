@@ -1,6 +1,8 @@
 """Measures every request of some cells, with their repeats interleaved."""
 
+import math
 import random
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -25,13 +27,13 @@ def measure_exactly(cells: Sequence[Cell], bench: Bench, steady: Steady) -> None
     saved = {
         key_of(r) for r in bench.folder.rows(RequestRow) if r.timing == "measured" or r.outcome == "overflow"
     }
-    jobs, total = [], 0.0
+    replayer, jobs, total = _Replayer(bench), [], 0.0
     for rows, repeat, steps in _interleaved(cells, bench):
-        keys = [key_of(rows.counted(step, repeat)) for step in steps]
-        missing = [step for step, key in zip(steps, keys, strict=True) if key not in saved]
-        jobs.append(
-            Job(str(keys[0]), partial(_measure, rows, repeat, steps, set(missing), bench), not missing)
+        missing = {step for step in steps if key_of(rows.counted(step, repeat)) not in saved}
+        name = (
+            f"{rows.cell.session.name} {rows.cell.values} {steps[0].kind} {steps[0].request} repeat {repeat}"
         )
+        jobs.append(Job(name, partial(replayer.measure, rows, repeat, steps, missing), not missing))
         total += effort(feed for step in steps for feed in step.all_feeds) if missing else 0
     with bench.progress.phase(f"Replaying {len(cells)} cells on {bench.host.model.name}", total):
         steady.run(jobs)
@@ -47,22 +49,33 @@ def _interleaved(cells: Sequence[Cell], bench: Bench) -> Iterator[tuple[CellRows
             yield rows, repeat, steps
 
 
-def _measure(
-    rows: CellRows, repeat: int, steps: Sequence[Step], missing: set[Step], bench: Bench, redo: bool
-) -> None:
-    """Saved requests are run again all the same, because the later ones need the cache they leave."""
-    finished = 0
-    try:
-        bench.host.start(rows.cell.settings)
-        for step in steps:
-            cost = replay(step, bench.host)
-            if redo or step in missing:
-                bench.folder.append(rows.costed(step, repeat, cost, "measured"))
-            bench.progress.fed(*step.all_feeds)
-            finished += 1
-    except EngineStopped as stopped:
-        bench.progress.warn(f"{stopped.detail} The run goes on with the next cell.")
-        for number, step in enumerate(steps[finished:]):
-            outcome: RequestOutcome = "not_reached" if number else stopped.outcome
+class _Replayer:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._too_large_tokens: dict[Cell, int] = {}
+
+    def measure(
+        self, rows: CellRows, repeat: int, steps: Sequence[Step], missing: set[Step], redo: bool
+    ) -> None:
+        """Saved requests are run again all the same, because the later ones need the cache they leave."""
+        bench, left = self._bench, deque(steps)
+        outcome: RequestOutcome = "not_reached"
+        try:
+            # Running out of memory once is an observation. Doing it again only endangers the machine.
+            while left and len(left[0].prompt.tokens) < self._too_large_tokens.get(rows.cell, math.inf):
+                if len(left) == len(steps):
+                    bench.host.start(rows.cell.settings)
+                cost = replay(left[0], bench.host)
+                step = left.popleft()
+                if redo or step in missing:
+                    bench.folder.append(rows.costed(step, repeat, cost, "measured"))
+                bench.progress.fed(*step.all_feeds)
+        except EngineStopped as stopped:
+            bench.progress.warn(f"{stopped.detail} The run goes on.")
+            outcome = stopped.outcome
+            if outcome == "out_of_memory":
+                self._too_large_tokens[rows.cell] = len(left[0].prompt.tokens)
+        for step in left:
             if step in missing:
                 bench.folder.append(rows.counted(step, repeat, outcome))
+            outcome = "not_reached"

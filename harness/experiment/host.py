@@ -6,7 +6,8 @@ from typing import Any
 
 from harness.costs.memory import Settings
 from harness.costs.ops import Clear, Drop, Op, Save
-from harness.engines.worker import EngineStopped, Worker
+from harness.engines.worker import EngineStopped, Refused, Worker
+from harness.errors import UserError
 from harness.experiment.plan import Load
 from harness.models.model import Model
 from harness.models.weights import Weights
@@ -19,7 +20,7 @@ class Host:
     def __init__(self, model: Model, weights: Weights, budget_bytes: int) -> None:
         self.model = model
         self._weights = weights
-        self._budget_bytes = budget_bytes
+        self.budget_bytes = budget_bytes
         self._worker: Worker | None = None
         self._settings: Settings | None = None
         self._snapshots: set[int] = set()
@@ -41,12 +42,18 @@ class Host:
             except EngineStopped:
                 pass
         self.close()
-        self._worker = Worker(self.model, self._weights, settings, self._budget_bytes)
+        self._worker = Worker(self.model, self._weights, settings, self.budget_bytes)
         self._settings = settings
         self.runtime = self.runtime or self._worker.describe()
 
     def run(self, ops: Sequence[Op]) -> float:
-        seconds = self.worker.run(ops)
+        try:
+            seconds = self.worker.run(ops)
+        except Refused as refusal:
+            raise UserError(
+                f"The engine does not behave as we expect of {self.model.name}: {refusal}. "
+                'Try cache = ["cold"], or another model.'
+            ) from refusal
         for op in ops:
             if isinstance(op, Save):
                 self._snapshots.add(op.key)

@@ -36,6 +36,7 @@ class Options:
     chat_template: Path | None = None
     preamble: Path | None = None
     tools: Path | None = None
+    window_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Inputs:
 
 def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str], None]) -> Inputs:
     path = find_scenario(scenario_name)
-    scenario = read_scenario(path)
+    scenario = read_scenario(path, options.window_tokens)
     names = options.models or scenario.models
     if not names:
         raise UserError(f"{path} names no model. Add models = [...] to it, or give --model.")
@@ -59,7 +60,15 @@ def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str
     published = [model.name for model in models]
     if twice := next((name for name in published if published.count(name) > 1), None):
         raise UserError(f"Two of the models are called {twice}. Rename one, or name it only once.")
-    prepared = [(m, choose_template(m, options.chat_template), _window(scenario, m, warn)) for m in models]
+    thinks = any(r.reply and r.reply.reasoning for session in sessions for r in session.requests)
+    prepared = [
+        (
+            m,
+            choose_template(m, options.chat_template, scenario.template_variables, thinks),
+            _window(scenario, m, warn),
+        )
+        for m in models
+    ]
     requests = sum(len(session.requests) for session in sessions)
     planned = sum(requests * len(scenario.conditions(window_tokens)) for *_, window_tokens in prepared)
     if planned > MAX_PLANNED_REQUESTS:
@@ -79,13 +88,17 @@ def _sessions(
             "There is no session to replay. Add sessions = [...] to the scenario, or give --sessions."
         )
     sessions = read_sessions(paths, read_preamble(options.preamble) if options.preamble else None, warn)
-    return [replace(session, requests=session.requests[: scenario.max_requests]) for session in sessions]
+    return [
+        replace(session, requests=session.requests[: scenario.max_requests])
+        for session in sessions
+        if not session.abandoned
+    ]
 
 
 def _window(scenario: Scenario, model: Model, warn: Callable[[str], None]) -> int:
     window_tokens = scenario.window or model.window_tokens
     if not window_tokens:
-        raise UserError(f"{model.name} does not state its window. Set window in the scenario.")
+        raise UserError(f"{model.name} does not state its window. Give --window.")
     if scenario.needs_weights:
         check_runnable(model)
         for kv_bits in {condition.kv_bits for _, condition in scenario.conditions(window_tokens)}:

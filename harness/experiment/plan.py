@@ -97,6 +97,15 @@ def feeds_in(ops: Sequence[Op]) -> list[Feed]:
     return [op for op in ops if isinstance(op, Feed)]
 
 
+def longest_prompt(cells: Sequence[Cell]) -> Tokens:
+    """Of those that fit the window. It is real text, which decides what experts a model uses."""
+    return max(
+        (step.prompt.tokens for cell in cells for step in cell.steps if step.script),
+        key=len,
+        default=Tokens(),
+    )
+
+
 def turns_of(prompt: Prompt) -> Turns:
     ends_with_user = bool(prompt.messages) and prompt.messages[-1].role == "user"
     return Turns(prompt.user_starts, ends_with_user, prompt.user_header_tokens)
@@ -212,7 +221,7 @@ class _Planner:
         kept: Cache,
     ) -> Step:
         prompt = self._renderer.prompt(request.preamble, request.messages)
-        fits = len(prompt.tokens) < self._window_tokens
+        fits = self._fits(prompt)
         starts_empty = not {"clear", "restart", "model_switch"}.isdisjoint(events)
         setup: tuple[Op, ...] = ()
         if starts_empty:
@@ -227,6 +236,8 @@ class _Planner:
                 setup = (*script.prefill, reply, *script.after)
         restored_tokens = len(kept.live)
         loads = [load for load in _LOADS if load in events and fits and (restored_tokens or load != "disk")]
+        if "disk" in loads:
+            setup += kept.keep_only_live()
         return Step(
             request=turn,
             kind=kind,
@@ -240,8 +251,12 @@ class _Planner:
             script=self._serve(request, prompt, kept),
         )
 
+    def _fits(self, prompt: Prompt) -> bool:
+        """With room for at least one token of reply."""
+        return len(prompt.tokens) < self._window_tokens
+
     def _serve(self, request: Request, prompt: Prompt, kept: Cache) -> Script | None:
-        if len(prompt.tokens) >= self._window_tokens:
+        if not self._fits(prompt):
             return None
         reply = self._renderer.reply(request.reply) if request.reply else Tokens()
         return kept.serve(prompt.tokens, reply, turns_of(prompt))

@@ -1,6 +1,6 @@
 """What a run tells its user while it works, on standard error."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -28,16 +28,23 @@ class Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._bar: Bar | None = None
-        self.warnings: list[str] = []
+        self._warnings: list[str] = []
+        self._save: Callable[[list[str]], None] = lambda _: None
 
     def say(self, message: str) -> None:
         self._console.print(printable(message))
 
     def warn(self, message: str) -> None:
         """Warnings that differ only in their figures are given once."""
-        if _wording(message) not in map(_wording, self.warnings):
-            self.warnings.append(message)
+        if _wording(message) not in map(_wording, self._warnings):
+            self._warnings.append(message)
+            self._save(self._warnings)
             self.say(f"Warning: {message}")
+
+    def keep_warnings(self, earlier: list[str], save: Callable[[list[str]], None]) -> None:
+        """From now on, save warnings as they come, with those of the run that is being resumed."""
+        self._warnings, self._save = list(dict.fromkeys(earlier + self._warnings)), save
+        save(self._warnings)
 
     @contextmanager
     def phase(self, title: str, total: float) -> Iterator[None]:

@@ -52,6 +52,7 @@ def _describe_model(plan: Plan, weights: Weights | None) -> dict[str, Any]:
         "conditions": list(conditions.values()),
         "template": plan.template.source,
         "template_note": plan.template.note,
+        "template_variables": plan.template.variables,
     } | dict.fromkeys(("budget_bytes", "budget_source", "timing", "noise", "runtime"))
 
 

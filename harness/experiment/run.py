@@ -1,26 +1,25 @@
 """Runs a scenario into a run folder, or resumes it."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from harness.engines.budget import Budget, memory_budget
 from harness.engines.worker import EngineStopped
 from harness.experiment import record
 from harness.experiment.bench import Bench
 from harness.experiment.choice import measure_choices
 from harness.experiment.derived import Deriver, worth_profiling
 from harness.experiment.exact import measure_exactly
-from harness.experiment.headroom import within_budget
+from harness.experiment.headroom import budgets, within_budget
 from harness.experiment.host import Host
 from harness.experiment.inputs import Inputs, Options, read_inputs
-from harness.experiment.plan import Cell, Plan
+from harness.experiment.plan import Cell, Plan, longest_prompt
 from harness.experiment.progress import Progress
 from harness.experiment.request_rows import CellRows
-from harness.experiment.steady import Steady
+from harness.experiment.steady import DRIFT_WARNING, Steady
 from harness.models.weights import Weights, fetch_weights
-from harness.results.folder import RunFolder, check_usable
+from harness.results.folder import RunFolder, check_usable, key_of
 from harness.results.rows import RequestRow
 
 LOCAL_RESULTS = Path("results", "local")
@@ -39,6 +38,9 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
     path = options.out or LOCAL_RESULTS / f"{inputs.name}-{record.short_hash(identity)[:8]}"
     with RunFolder.open(path, identity, info) as folder:
         progress.say(f"Writing to {path}")
+        # Drift is judged afresh from the saved readings, since this run may redo what it affected.
+        earlier = [warning for warning in folder.info["warnings"] if not warning.startswith(DRIFT_WARNING)]
+        progress.keep_warnings(earlier, lambda warnings: folder.update(warnings=warnings))
         for plan in inputs.plans:
             if needs_weights:
                 _measure(plan, inputs, options, weights[plan.model.name], folder, progress)
@@ -46,14 +48,7 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
                 folder.append(*(cell.row for cell in plan.cells))
             if "tokens" in inputs.scenario.measure and "cost" not in inputs.scenario.measure:
                 folder.append(*(CellRows(plan.model, c).counted(s) for c in plan.cells for s in c.steps))
-        folder.update(warnings=progress.warnings)
     return path
-
-
-def budget_for(plan: Plan, options: Options) -> Budget:
-    return (
-        Budget(options.budget_bytes, "--budget") if options.budget_bytes else memory_budget(plan.model.engine)
-    )
 
 
 def _measure(
@@ -67,17 +62,21 @@ def _measure(
     def saved_rows() -> list[RequestRow]:
         return [row for row in folder.rows(RequestRow) if row.model == plan.model.name]
 
-    budget = budget_for(plan, options)
+    budget, guard_bytes = budgets(plan, options.budget_bytes)
     # Available memory moves from day to day. The guard follows it; headroom keeps to one figure per run.
-    if not saved_rows():
+    if not (saved := saved_rows()):
         note(budget_bytes=budget.bytes, budget_source=budget.source)
     stated_bytes = next(m["budget_bytes"] for m in folder.info["models"] if m["name"] == plan.model.name)
-    plan = within_budget(plan, budget.bytes)
+    plan = within_budget(plan, guard_bytes, _cells_among(plan, [row for row in saved if row.timing]))
+    measured = _cells_among(plan, [row for row in saved if row.timing == "measured"])
     folder.append(*(cell.row for cell in plan.cells))
-    with closing(Host(plan.model, weights, budget.bytes)) as host:
+    with closing(Host(plan.model, weights, guard_bytes)) as host:
         bench = Bench(inputs.scenario, host, folder, progress, stated_bytes)
         if "cost" in inputs.scenario.measure:
-            noises = [_measure_cost(cells, bench, options.exact) for cells in plan.groups()]
+            noises = [
+                _measure_cost(cells, bench, options.exact or measured.issuperset(cells))
+                for cells in plan.groups()
+            ]
             timings = {row.timing for row in saved_rows()}
             timing = next((source for source in ("derived", "measured") if source in timings), None)
             note(timing=timing, noise=max(filter(None, noises), default=None))
@@ -87,16 +86,26 @@ def _measure(
             note(runtime=host.runtime)
 
 
+def _cells_among(plan: Plan, rows: Sequence[RequestRow]) -> set[Cell]:
+    """The cells that have one of these rows for every request that fits."""
+    keys = set(map(key_of, rows))
+    makers = [CellRows(plan.model, cell) for cell in plan.cells if keys]
+    return {m.cell for m in makers if all(key_of(m.counted(s)) in keys for s in m.cell.steps if s.script)}
+
+
 def _measure_cost(cells: Sequence[Cell], bench: Bench, exact: bool) -> float | None:
     """For cells that share their settings. Returns the machine's repeat noise."""
-    steps = [step for cell in cells for step in cell.steps]
-    text = max((step.prompt.tokens for step in steps), key=len)[: cells[0].settings.window_tokens]
+    model, say = bench.host.model, bench.progress.say
+    if not (text := longest_prompt(cells)):
+        bench.folder.append(*(CellRows(model, cell).counted(step) for cell in cells for step in cell.steps))
+        return None
     steady = Steady(bench.host, cells[0].settings, text, bench.folder, bench.progress.warn)
-    if not exact and worth_profiling(bench.host.model, cells, bench.scenario):
-        # If the profile stops the worker, a replay shows which requests do.
-        with suppress(EngineStopped):
+    if not exact and worth_profiling(model, cells, bench.scenario, bench.host.budget_bytes):
+        try:
             if cells := Deriver(cells, bench).derive(steady):
-                bench.progress.say("The profile is too far out for some cells, so they are measured.")
+                say("The profile is too far out for some cells, so they are measured.")
+        except EngineStopped as stopped:
+            say(f"{stopped.detail} That ended the profile, so every request is measured.")
     if cells:
         measure_exactly(cells, bench, steady)
     return steady.noise

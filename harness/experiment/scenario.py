@@ -41,6 +41,7 @@ class Scenario(BaseModel):
     max_reply_tokens: Positive = 2048
     """Where a generated reply is cut off. Thinking models need this much before they call."""
     seed: int = 0
+    template_variables: dict[str, bool | int | str] = {}
     vary: dict[str, list[Any]] = {}
     fixed: dict[str, Any] = {}
     """Axes given at the top of the file, with one value for every cell."""
@@ -79,12 +80,14 @@ def find_scenario(name: str | Path) -> Path:
     raise UserError(f"There is no scenario {name}. Give a TOML file, or one of: {', '.join(suite_names())}.")
 
 
-def read_scenario(path: Path) -> Scenario:
+def read_scenario(path: Path, window_tokens: int | None = None) -> Scenario:
+    window = {} if window_tokens is None else {"window": window_tokens}
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise UserError("it is over 1 MiB, too large for a scenario. Give a session with --sessions.")
         return _checked(
-            {"title": path.stem} | _lowered(tomllib.loads(path.read_text(encoding="utf-8-sig"))), path
+            {"title": path.stem} | _lowered(tomllib.loads(path.read_text(encoding="utf-8-sig"))) | window,
+            path,
         )
     except (OSError, UnicodeError, RecursionError, tomllib.TOMLDecodeError) as error:
         raise UserError(

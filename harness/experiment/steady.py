@@ -17,6 +17,7 @@ from harness.prompts.tokens import Tokens
 from harness.results.folder import RunFolder
 
 DRIFT_TOLERANCE = 0.10
+DRIFT_WARNING = "Some timings of"
 _FILE = "drift.json"
 _REFERENCE_SECONDS = 0.2
 _FEEDS_PER_READING = 3
@@ -68,13 +69,13 @@ class Steady:
     def run(self, jobs: Sequence[Job]) -> None:
         self._between_readings([job for job in jobs if not job.done], redo=False)
         for _ in range(_MAX_REDOS):
-            drifted = [job for job in jobs if self._drifted(job)]
+            drifted = self._drifted(jobs)
             if not drifted or not self._settles():
                 break
             self._between_readings(drifted, redo=True)
-        if any(map(self._drifted, jobs)):
+        if self._drifted(jobs):
             self._warn(
-                f"Some timings of {self._host.model.name} were taken while the machine was busy, or its "
+                f"{DRIFT_WARNING} {self._host.model.name} were taken while the machine was busy, or its "
                 f"speed was off by over {DRIFT_TOLERANCE:.0%}. Repeat the command to redo them."
             )
 
@@ -117,25 +118,28 @@ class Steady:
     def _feed(self, size_tokens: int) -> float:
         return self._host.run((Clear(), Feed(self._text[:size_tokens], 0)))
 
-    def _drifted(self, job: Job) -> bool:
-        before, after = self._log["jobs"].get(job.name, (None, None))
-        return self._off_speed(before) or self._off_speed(after) or self._spoiled(after)
+    def _drifted(self, jobs: Sequence[Job]) -> list[Job]:
+        off_speed, spoiled = self._bad_readings()
+        bad_ends = off_speed | spoiled
+        spans = ((job, *self._log["jobs"].get(job.name, (None, None))) for job in jobs)
+        return [job for job, before, after in spans if before in off_speed or after in bad_ends]
 
     def _settles(self) -> bool:
         """Redoing is pointless until the machine is back to its usual speed."""
         for pause_seconds in _PAUSES_SECONDS:
             time.sleep(pause_seconds)
             number = self._read()
-            if not (self._off_speed(number) or self._spoiled(number)):
+            if all(number not in bad for bad in self._bad_readings()):
                 return True
         return False
 
-    def _spoiled(self, number: int | None) -> bool:
-        return number is not None and not _SPOILERS.isdisjoint(self._log["readings"][number]["disturbances"])
-
-    def _off_speed(self, number: int | None) -> bool:
-        if number is None:
-            return False
-        seconds = self._seconds
-        quiet = [value for index, value in enumerate(seconds) if not self._spoiled(index)]
-        return bool(abs(seconds[number] / median_low(quiet or seconds) - 1) > DRIFT_TOLERANCE)
+    def _bad_readings(self) -> tuple[set[int], set[int]]:
+        """Those away from the usual speed, and those that end a time of other load or swapping."""
+        readings, seconds = self._log["readings"], self._seconds
+        spoiled = {n for n, reading in enumerate(readings) if _SPOILERS.intersection(reading["disturbances"])}
+        usual_seconds = median_low(
+            [value for n, value in enumerate(seconds) if n not in spoiled] or seconds or [1]
+        )
+        return {
+            n for n, value in enumerate(seconds) if abs(value / usual_seconds - 1) > DRIFT_TOLERANCE
+        }, spoiled

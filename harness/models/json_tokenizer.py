@@ -28,9 +28,10 @@ class JsonTokenizer:
     @cached_property
     def markers(self) -> tuple[str, ...]:
         added = [token for _, token in sorted(self._tokenizer.get_added_tokens_decoder().items())]
-        plain = (
-            token.content for token in added if not (token.lstrip or token.normalized or token.single_word)
-        )
+        # Whether such a token matches depends on what follows it, which a cut would take away.
+        if any(token.single_word for token in added):
+            return ()
+        plain = (token.content for token in added if not (token.lstrip or token.normalized))
         return safe_markers(plain, (token.content for token in added))
 
     def id_of(self, token: str) -> int | None:

@@ -1,5 +1,6 @@
 """Which engine packages are installed."""
 
+import sys
 from importlib.util import find_spec
 
 from harness.errors import UserError
@@ -13,5 +14,5 @@ def require_engine(engine: Engine, model_name: str) -> None:
     if not all(map(find_spec, modules)):
         raise UserError(
             f"{model_name} needs {package}, which is not installed. "
-            f"In the project's folder, run: pip install '.[{engine}]'"
+            f"In the project's folder, run: {sys.executable} -m pip install '.[{engine}]'"
         )

@@ -1,9 +1,10 @@
 """Finds out, with sentinels, what a template keeps, and replaces one that would empty the prompt."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import jinja2
 
@@ -33,23 +34,37 @@ class ChosenTemplate:
     source: Literal["model", "file", "builtin"]
     note: str | None = None
     """Why the built-in format stands in."""
+    variables: dict[str, Any] = field(default_factory=dict)
 
 
-def choose_template(model: Model, path: Path | None = None) -> ChosenTemplate:
-    """The model's template or the file's, unless it drops part of an agent's conversation."""
+def choose_template(
+    model: Model, path: Path | None = None, variables: Mapping[str, Any] | None = None, thinks: bool = True
+) -> ChosenTemplate:
+    """The model's template or the file's, unless it drops part of an agent's conversation.
+
+    `thinks` says whether the sessions hold any reasoning.
+    """
+    variables = dict(variables or {})
     origin = f"the chat template in {path.name}" if path else "the model's chat template"
     source = _read(path) if path else model.chat_template
     builtin = compile_template(TOOL_FORMAT.read_text(encoding="utf-8"))
     if not source:
         return ChosenTemplate(Template(builtin), "builtin", "the model has no chat template")
     try:
-        own = Template(compile_template(source), {"bos_token": model.bos_token, "eos_token": model.eos_token})
+        own = Template(
+            compile_template(source), {"bos_token": model.bos_token, "eos_token": model.eos_token} | variables
+        )
     except (jinja2.TemplateError, RecursionError, SyntaxError) as error:
         raise UserError(f"Cannot read {origin}: {error}. Give a working one with --chat-template.") from error
     if not _keeps(own, (USER,), "user", preamble=Preamble((), ())):
         raise UserError(
             f"A plain user message does not get through {origin}. Give another with --chat-template."
         )
+    # A prompt that ends inside a think block cannot be followed by a reply that has none: the next
+    # prompt would depart from the cache, and every reply would be charged as read again.
+    if not thinks and opens_thinking(own.render(Preamble((), ()), (USER,))):
+        variables = {"enable_thinking": False} | variables
+        own = replace(own, variables=own.variables | variables)
     needs = {
         "system text": _keeps(own, (USER,), "system"),
         "tools": _keeps(own, (USER,), "tool"),
@@ -58,8 +73,12 @@ def choose_template(model: Model, path: Path | None = None) -> ChosenTemplate:
     }
     if dropped := [part for part, kept in needs.items() if not kept]:
         note = f"{origin} drops {', '.join(dropped)}"
-        return ChosenTemplate(Template(builtin, separators(own)), "builtin", note)
-    return ChosenTemplate(_with_habits(own), "file" if path else "model")
+        return ChosenTemplate(Template(builtin, separators(own)), "builtin", note, variables)
+    return ChosenTemplate(_with_habits(own), "file" if path else "model", None, variables)
+
+
+def opens_thinking(prompt: str) -> bool:
+    return prompt.rstrip().endswith("<think>")
 
 
 def separators(template: Template) -> dict[str, str]:

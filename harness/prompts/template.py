@@ -56,7 +56,7 @@ class Template:
     """A compiled template, with what must be done to a conversation for it to be rendered whole."""
 
     compiled: jinja2.Template
-    variables: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, Any] = field(default_factory=dict)
     nine_character_ids: bool = False
     one_call_per_message: bool = False
     text_joins_reasoning: bool = False

@@ -57,7 +57,7 @@ def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
         }
     except (TypeError, ValueError):
         raise files.damaged(path / row_type.FILE) from None
-    labels = {*row_type.KEY, "outcome"} & columns.keys() - {"condition", "request", "repeat"}
+    labels = {*row_type.KEY, "outcome"} & columns.keys() - {"condition", "request", "repeat", "reused_tokens"}
     if any(type(value) is not str for name in labels for value in columns[name]):
         raise files.damaged(path / row_type.FILE)
     columns["condition_id"] = pd.Series(

@@ -7,7 +7,7 @@ ConditionValues = dict[str, int | str]
 """A cell's `[vary]` keys and their values."""
 Source = Literal["measured", "derived"]
 RequestOutcome = Literal["ok", "overflow", "out_of_memory", "crashed", "not_reached"]
-"""`not_reached`: an earlier request stopped the worker, and with it the cache that this one needed."""
+"""`not_reached`: a request that this one follows, or a smaller one of its cell, stopped the worker."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ class CheckRow:
     """A planned request that was really replayed, to test the profile. It took no part in the fit."""
 
     FILE: ClassVar = "checks.jsonl"
-    KEY: ClassVar = ("model", "session", "condition", "request", "kind")
+    KEY: ClassVar = ("model", "session", "condition", "request", "kind", "reused_tokens")
 
     model: str
     session: str

@@ -94,5 +94,7 @@ class Session:
     skipped_lines: int = 0
     side_requests: tuple[Request, ...] = ()
     """A log's requests for titles and summaries, kept on its first session. They are not turns."""
+    abandoned: bool = False
+    """A branch that its user left. It starts in mid-conversation, so it is exported but not replayed."""
     file_number: int = 0
     """The same for sessions that came from one file."""

@@ -30,7 +30,7 @@ def read(values: Iterable[Any]) -> list[Session]:
             requests = tuple(_Walk(tree).requests(path, done))
             done.update(path)
             if requests:
-                sessions.append(Session("", requests))
+                sessions.append(Session("", requests, abandoned=bool(sessions)))
     return sessions
 
 

@@ -1,9 +1,10 @@
-"""Derived times beside `--exact` ones, on a session that played no part in designing the profile."""
+"""Derived times beside `--exact` ones, on sessions that played no part in designing the profile."""
 
 from statistics import median
 
 import pytest
 
+from harness.shipped import DATA
 from tests.conftest import SMOL
 from tests.runs import command, info, rows, write_scenario
 
@@ -50,9 +51,10 @@ def errors(pairs, field):
 
 def test_llama(benchmark, samples, tmp_path):
     pytest.importorskip("llama_cpp")
-    compare(benchmark, tmp_path, samples / "paired" / "pi-short" / "session.jsonl", "Q4_0", FOUR_AXES)
+    session = samples / "paired" / "pi-compacted" / "session.jsonl"
+    compare(benchmark, tmp_path, session, "Q4_0", FOUR_AXES, max_requests=8)
 
 
-def test_mlx(benchmark, samples, tmp_path, fast_mlx):
-    session, vary = samples / "paired" / "pi-short" / "session.jsonl", {"cache": ["warm", "fresh", "cold"]}
-    compare(benchmark, tmp_path, session, "float32", vary, preamble_tokens=1500, tool_count=5)
+def test_mlx(benchmark, tmp_path, fast_mlx):
+    session, vary = DATA / "sessions" / "write-tests.jsonl", {"cache": ["warm", "fresh", "cold"]}
+    compare(benchmark, tmp_path, session, "float32", vary, max_requests=9)

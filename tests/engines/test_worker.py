@@ -29,7 +29,8 @@ def test_reloading_and_quantising_the_cache(tiny, engine, capfd):
     model, weights = tiny("dense", engine)
     capfd.readouterr()
     with Worker(model, weights, SETTINGS, 2**30) as worker:
-        assert worker.start_load.seconds > 0 and worker.start_load.page_cached
+        load = worker.restart()
+        assert load.seconds > 0 and load.page_cached
         expected, pid = cold_logits(worker, words(0, 200)), worker.pid
         full_bytes = worker.memory().kv_bytes
         assert worker.reload().seconds > 0

@@ -8,7 +8,7 @@ from harness.sessions.model import ToolCall
 from harness.tools.definition import Tool
 from tests import tiny_models
 from tests.conversations import TOOLS
-from tests.runs import rows, run
+from tests.runs import FIX_BUG, rows, run
 
 OFFERED = {tool.name: tool for tool in (*TOOLS, replace(TOOLS[0], name="read_file", twin_of="read"))}
 CALL = '<tool_call>[{"name": "%s", "arguments": {"command": "ls"}}]</tool_call>'
@@ -71,3 +71,13 @@ def test_what_is_generated_is_classified(tmp_path, tiny, tiny_name, monkeypatch,
 def test_a_prompt_beyond_the_window_is_not_scored(tmp_path, tiny_name):
     folder = run(tmp_path, tiny_name("dense", "llama"), measure=["tool_choice"], window=256, max_requests=1)
     assert [row["outcome"] for row in rows(folder, "choices")] == ["overflow"]
+
+
+def test_a_garbled_recorded_call_is_no_decision(tmp_path, tiny_name):
+    session = tmp_path / "garbled.jsonl"
+    session.write_text(
+        FIX_BUG.read_text().replace('"name": "bash", "arguments"', '"name": "cat ~/diary", "arguments"', 1)
+    )
+    keys = {"measure": ["tool_choice"], "max_requests": 2, "max_reply_tokens": 1, "sessions": [session]}
+    found = rows(run(tmp_path, tiny_name("dense", "llama"), **keys), "choices")
+    assert [row["decision"] for row in found] == ["garbled#1"]

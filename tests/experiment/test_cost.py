@@ -6,8 +6,10 @@ import signal
 
 import pytest
 
+from harness.engines.budget import Budget
+from harness.engines.worker import EngineStopped
 from harness.errors import UserError
-from harness.experiment import derived, steady
+from harness.experiment import derived, exact, headroom, steady
 from harness.experiment.host import Host
 from tests import tiny_models
 from tests.conftest import SMOL
@@ -35,10 +37,10 @@ def test_every_cache_state_is_measured_and_derived_with_the_same_reuse(tmp_path,
     # Starting a process is the slow part, and does not depend on the architecture.
     states = [state for state in STATES if kind == "dense" or state != "restart"]
     keys = {"max_requests": 4, "window": 2048, "prefill_step_tokens": 256, "budget_bytes": 2**31}
-    exact = run(tmp_path / "exact", tiny_name(kind, engine), {"cache": states}, exact=True, **keys)
+    replayed = run(tmp_path / "exact", tiny_name(kind, engine), {"cache": states}, exact=True, **keys)
     profiled = run(tmp_path / "derived", tiny_name(kind, engine), {"cache": states}, **keys)
-    assert token_facts(exact) == token_facts(profiled)
-    for folder, source in ((exact, "measured"), (profiled, "derived")):
+    assert token_facts(replayed) == token_facts(profiled)
+    for folder, source in ((replayed, "measured"), (profiled, "derived")):
         assert len(rows(folder)) == 4 * len(states)
         for row in rows(folder):
             assert (row["outcome"], row["timing"], row["memory"]) == ("ok", source, source)
@@ -133,3 +135,32 @@ def test_a_changed_run_never_mixes_into_an_old_one(tmp_path, tiny_name, change, 
     with pytest.raises(UserError, match=said):
         run(tmp_path, tiny_name(change.pop("kind", "dense"), "llama"), max_requests=1, **change)
     assert (rows(folder), info(folder)) == before
+
+
+def test_a_cell_runs_out_of_memory_only_once_and_no_derived_row_hides_it(tmp_path, tiny_name, monkeypatch):
+    arguments, attempts = (tmp_path, tiny_name("dense", "llama"), {"cache": ["cold"]}), []
+
+    def too_large(step, host):
+        attempts.append(step.request)
+        raise EngineStopped("out_of_memory", "The worker was stopped.")
+
+    monkeypatch.setattr(exact, "replay", too_large)
+    failed = rows(run(*arguments, exact=True))
+    assert attempts == sorted(attempts, reverse=True) and len(attempts) < len(failed)
+    assert {row["outcome"] for row in failed} == {"out_of_memory", "not_reached"}
+    folder = run(*arguments)
+    assert rows(folder) == failed
+    assert "The worker was stopped. The run goes on." in info(folder)["warnings"]
+
+
+def test_a_budget_above_the_machines_does_not_lift_the_guard(tmp_path, tiny_name, monkeypatch):
+    monkeypatch.setattr(headroom, "memory_budget", lambda _: Budget(2**20, "available memory"))
+    folder = run(tmp_path, tiny_name("dense", "llama"), budget_bytes=2**40, max_requests=1)
+    assert [cell["outcome"] for cell in rows(folder, "cells")] == ["over_budget"]
+
+
+def test_finished_cells_stay_when_less_memory_is_available_later(tmp_path, tiny_name, monkeypatch):
+    before = rows(run(tmp_path, tiny_name("dense", "llama"), max_requests=2))
+    monkeypatch.setattr(headroom, "memory_budget", lambda _: Budget(2**20, "available memory"))
+    folder = run(tmp_path, tiny_name("dense", "llama"), max_requests=2)
+    assert rows(folder) == before and rows(folder, "cells")[0]["outcome"] == "ok"

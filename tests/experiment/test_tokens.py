@@ -16,7 +16,7 @@ from harness.shipped import DATA
 from harness.tools.reading import catalogue
 from tests.conftest import SMOL
 from tests.conversations import EVERY_TEMPLATE, conversations, session_of
-from tests.runs import info, rows, run
+from tests.runs import info, rows, run, write_scenario
 
 MODEL = f"{SMOL}:Q4_0"
 STATES = ["cold", "fresh", "warm", "restart", "model_switch", "config_edit", "timestamp", "subagent", "disk"]
@@ -143,3 +143,16 @@ def test_every_suite_has_a_baseline_that_runs(suite):
     assert plan.cells[0].row.outcome == "ok"
     assert all(step.script for step in plan.cells[0].steps)
     assert len(plan.groups()[0]) > 2
+
+
+def test_replies_without_reasoning_stay_cached_under_a_thinking_template(tmp_path, samples):
+    options = Options(chat_template=samples / "templates" / "Qwen3.6.jinja")
+    (plan,) = read_inputs(write_scenario(tmp_path, MODEL, measure=["tokens"]), options, print).plans
+    first, second = plan.cells[0].steps[:2]
+    assert plan.template.variables == {"enable_thinking": False}
+    assert second.prompt.text.startswith(first.prompt.text + plan.model.tokenizer.decode(first.reply.ids()))
+
+
+def test_only_the_active_branch_is_replayed(tmp_path, samples):
+    folder = run(tmp_path, MODEL, sessions=[samples / "pi" / "v3-branched.jsonl"], measure=["tokens"])
+    assert {row["session"] for row in rows(folder)} == {"v3-branched"}
