@@ -43,7 +43,7 @@ def worth_profiling(model: Model, cells: Sequence[Cell], scenario: Scenario, bud
     """Whether a profile fits the budget and is less work than a replay."""
     if not longest_prompt(cells) or (Profiler(model, cells).peak_bytes or 0) > budget_bytes:
         return False
-    return effort(round_feeds(model, cells, scenario.seed)) < scenario.repeats * effort(replay_feeds(cells))
+    return effort(round_feeds(model, cells, scenario.seed)) < effort(replay_feeds(cells))
 
 
 class Deriver:
@@ -67,9 +67,11 @@ class Deriver:
         jobs: list[Job] = []
         errors = {False: math.inf, True: math.inf}
         tolerance = TOLERANCE
-        for number in range(_MAX_ROUNDS):
-            # Cold times come from the pass, so the probes are repeated only if warm times are out.
-            jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, errors[True] > tolerance)
+        repeats = self._bench.scenario.repeats
+        for number in range(max(repeats, _MAX_ROUNDS)):
+            # Cold times come from the pass, so a refinement repeats the probes only if warm times are out.
+            probes = number < repeats or errors[True] > tolerance
+            jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, probes)
             title = f"{'Refining the profile of' if number else 'Profiling'} {self._model.name}"
             feeds = round_feeds(self._model, self._cells, self._bench.scenario.seed, number)
             with self._bench.progress.phase(title, effort(feeds)):
@@ -82,7 +84,7 @@ class Deriver:
             ]
             tolerance = max(TOLERANCE, 2 * (steady.noise or 0))
             errors = {warm: checks.error(rows, warm) for warm in errors}
-            if max(errors.values()) <= tolerance:
+            if number + 1 >= repeats and max(errors.values()) <= tolerance:
                 break
         # Each check is a single timing, so a small excess is not worth hours of measuring. It is reported.
         return self._save(profile, rows, errors, 2 * tolerance)

@@ -89,7 +89,7 @@ def _work(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int) -> tuple[l
     scenario, feeds, generated_tokens = inputs.scenario, [], 0
     for cells in plan.groups() if "cost" in scenario.measure else ():
         if not exact and worth_profiling(plan.model, cells, scenario, budget_bytes):
-            feeds += round_feeds(plan.model, cells, scenario.seed)
+            feeds += scenario.repeats * round_feeds(plan.model, cells, scenario.seed)
         else:
             feeds += scenario.repeats * list(replay_feeds(cells))
             generated_tokens += scenario.repeats * DECODE_TOKENS * sum(len(cell.steps) for cell in cells)

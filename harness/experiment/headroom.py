@@ -33,7 +33,13 @@ def predicted(model: Model, cell: Cell, step: Step) -> Memory:
         )
         for feed, retained_bytes in zip(step.feeds, retained, strict=False)
     )
-    return max(at_feeds, key=lambda memory: memory.peak_bytes or 0)
+    peak = max(at_feeds, key=lambda memory: memory.peak_bytes or 0)
+    if peak.scratch_bytes is None or peak.retained_bytes is None:
+        return peak
+    # Split it as a measured peak is split: all that the request retains, and scratch as the rest.
+    rest_bytes = peak.retained_bytes + peak.scratch_bytes
+    held_bytes = min(step.script.retained_bytes or 0, rest_bytes)
+    return replace(peak, retained_bytes=held_bytes, scratch_bytes=rest_bytes - held_bytes)
 
 
 def predicted_peak_bytes(model: Model, cell: Cell) -> int | None:

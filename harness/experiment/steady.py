@@ -16,7 +16,8 @@ from harness.models.model import Model
 from harness.prompts.tokens import Tokens
 from harness.results.folder import RunFolder
 
-DRIFT_TOLERANCE = 0.10
+# Redoing what lies within a machine's ordinary noise gains nothing, so the tolerance follows it.
+_TOLERANCES = (0.10, 0.20)
 DRIFT_WARNING = "Some timings of"
 _FILE = "drift.json"
 _REFERENCE_SECONDS = 0.2
@@ -63,6 +64,10 @@ class Steady:
         return median(changes) if changes else None
 
     @property
+    def _tolerance(self) -> float:
+        return median((*_TOLERANCES, 3 * (self.noise or 0)))
+
+    @property
     def _seconds(self) -> list[float]:
         return [reading["seconds"] for reading in self._log["readings"]]
 
@@ -76,7 +81,7 @@ class Steady:
         if self._drifted(jobs):
             self._warn(
                 f"{DRIFT_WARNING} {self._host.model.name} were taken while the machine was busy, or its "
-                f"speed was off by over {DRIFT_TOLERANCE:.0%}. Repeat the command to redo them."
+                f"speed was off by over {self._tolerance:.0%}. Repeat the command to redo them."
             )
 
     def _between_readings(self, jobs: Sequence[Job], redo: bool) -> None:
@@ -135,11 +140,9 @@ class Steady:
 
     def _bad_readings(self) -> tuple[set[int], set[int]]:
         """Those away from the usual speed, and those that end a time of other load or swapping."""
-        readings, seconds = self._log["readings"], self._seconds
+        readings, seconds, tolerance = self._log["readings"], self._seconds, self._tolerance
         spoiled = {n for n, reading in enumerate(readings) if _SPOILERS.intersection(reading["disturbances"])}
         usual_seconds = median_low(
             [value for n, value in enumerate(seconds) if n not in spoiled] or seconds or [1]
         )
-        return {
-            n for n, value in enumerate(seconds) if abs(value / usual_seconds - 1) > DRIFT_TOLERANCE
-        }, spoiled
+        return {n for n, value in enumerate(seconds) if abs(value / usual_seconds - 1) > tolerance}, spoiled

@@ -22,9 +22,9 @@ from tests.runs import command, rows, write_scenario
 
 WINDOW_TOKENS, REQUESTS = 8192, 25
 VARY = {
-    "preamble_tokens": [900, 1100, 1300],
+    "preamble_tokens": [850, 950, 1050],
     "tool_count": [4, 6],
-    "reserve_tokens": [1024, 4096],
+    "reserve_tokens": [4096, 5120],
     "cache": ["fresh", "cold"],
 }
 
