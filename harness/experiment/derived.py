@@ -25,7 +25,7 @@ from harness.results.folder import key_of
 from harness.results.rows import CheckRow, RequestRow
 
 TOLERANCE = 0.05
-"""An error above this, or above twice the machine's own noise if that is more, refines the profile."""
+"""An error above this, or above twice the machine's own noise up to double, refines the profile."""
 _MAX_ROUNDS = 3
 _FILE = "profile.json"
 
@@ -82,12 +82,14 @@ class Deriver:
                 for name, stretch in self._samples.items()
                 for row in checks.as_rows(stretch, self._log["checks"][name], profile)
             ]
-            tolerance = max(TOLERANCE, 2 * (steady.noise or 0))
+            allowance = max(TOLERANCE, 2 * (steady.noise or 0))
+            # On a noisy machine more rounds still help, though measuring would do no better.
+            tolerance = min(allowance, 2 * TOLERANCE)
             errors = {warm: checks.error(rows, warm) for warm in errors}
             if number + 1 >= repeats and max(errors.values()) <= tolerance:
                 break
         # Each check is a single timing, so a small excess is not worth hours of measuring. It is reported.
-        return self._save(profile, rows, errors, 2 * tolerance)
+        return self._save(profile, rows, errors, 2 * allowance)
 
     def _jobs(self, number: int, probes: bool) -> list[Job]:
         name = f"round {number}"

@@ -193,11 +193,11 @@ class _Planner:
             return facts
         facts["replies_over_reserve"] = sum(reply > rule.reserve_tokens for reply, _ in replies)
         # One large result can force two compactions running. A loop is when neither gets under the line.
-        futile = {turn for turn in compacted if len(turns[turn].prompt.tokens) > rule.threshold_tokens}
+        futile = {step.request for step in turns if len(step.prompt.tokens) > rule.threshold_tokens}
         if looping := sorted(turn for turn in futile if turn + 1 in futile):
             facts["outcome"] = "compaction_loop"
             facts["reason"] = (
-                f"from request {looping[0]} it compacts again and again: the preamble, the summary and "
+                f"from request {looping[0]} compaction fires on every request: the preamble, a summary and "
                 f"{rule.keep_recent_tokens:,} recent tokens exceed the {rule.threshold_tokens:,} "
                 "that the reserve leaves"
             )

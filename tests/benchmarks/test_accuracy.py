@@ -1,32 +1,29 @@
 """Derived times beside `--exact` ones, on sessions that played no part in designing the profile."""
 
+from collections import defaultdict
 from statistics import median
 
 import pytest
 
 from harness.shipped import DATA
+from tests import tiny_models
 from tests.conftest import SMOL
-from tests.runs import command, info, rows, write_scenario
+from tests.runs import command, rows, write_scenario
 
-FOUR_AXES = {
-    "preamble_tokens": [1500, 2200],
-    "tool_count": [5, 6],
-    "reserve_tokens": [1024, 5120],
-    "cache": ["warm", "cold"],
-}
+REPEATS = 3
 
 
-def compare(benchmark, folder, session, quant, vary, **keys):
-    scenario = write_scenario(folder, f"{SMOL}:{quant}", vary, [session], window=8192, **keys)
+def compare(benchmark, folder, session, model, vary, **keys):
+    scenario = write_scenario(folder, model, vary, [session], window=8192, repeats=REPEATS, **keys)
     benchmark.pedantic(command, ("run", scenario, "--out", folder / "derived"), {"check": True}, rounds=1)
     command("run", scenario, "--exact", "--out", folder / "exact", check=True)
-    derived, exact = (
-        {(str(row["condition"]), row["request"], row["kind"]): row for row in rows(folder / name)}
-        for name in ("derived", "exact")
-    )
-    assert derived.keys() == exact.keys() and {row["timing"] for row in exact.values()} == {"measured"}
+    derived, repeats = {key(row): row for row in rows(folder / "derived")}, defaultdict(list)
+    for row in rows(folder / "exact"):
+        assert row["timing"] == "measured"
+        repeats[key(row)].append(row)
+    assert derived.keys() == repeats.keys()
     # Rows that the run chose to measure would flatter the comparison.
-    pairs = [(row, exact[key]) for key, row in derived.items() if row["timing"] == "derived"]
+    pairs = [(row, repeats[name]) for name, row in derived.items() if row["timing"] == "derived"]
     parts = {"all": pairs}
     parts |= {
         cache: [pair for pair in pairs if pair[0]["condition"]["cache"] == cache] for cache in vary["cache"]
@@ -36,12 +33,18 @@ def compare(benchmark, folder, session, quant, vary, **keys):
     benchmark.extra_info |= {
         "decode": errors(pairs, "decode_seconds"),
         "peak": errors(pairs, "peak_bytes"),
-        "repeat_noise": info(folder / "exact")["models"][0]["noise"],
+        "repeat_noise": errors(
+            [(first, [second]) for first, second, *_ in repeats.values()], "prefill_seconds"
+        ),
     }
 
 
+def key(row):
+    return str(row["condition"]), row["request"], row["kind"]
+
+
 def errors(pairs, field):
-    values = [(ours[field], true[field]) for ours, true in pairs if true[field]]
+    values = [(ours[field], median(row[field] for row in true)) for ours, true in pairs if true[0][field]]
     if not values:
         return None
     each = [abs(ours / true - 1) for ours, true in values]
@@ -52,9 +55,14 @@ def errors(pairs, field):
 def test_llama(benchmark, samples, tmp_path):
     pytest.importorskip("llama_cpp")
     session = samples / "paired" / "pi-compacted" / "session.jsonl"
-    compare(benchmark, tmp_path, session, "Q4_0", FOUR_AXES, max_requests=8)
+    keys = {"max_requests": 10, "tool_count": 5, "preamble_tokens": 1500, "reserve_tokens": 4096}
+    compare(benchmark, tmp_path, session, f"{SMOL}:Q4_0", {"cache": ["warm", "fresh", "cold"]}, **keys)
 
 
 def test_mlx(benchmark, tmp_path, fast_mlx):
-    session, vary = DATA / "sessions" / "write-tests.jsonl", {"cache": ["warm", "fresh", "cold"]}
-    compare(benchmark, tmp_path, session, "float32", vary, max_requests=9)
+    """With random weights, since repeating SmolLM2's replay on a CPU takes most of an hour."""
+    model = tiny_models.build(
+        "dense", "mlx", tmp_path, layers=6, hidden=256, feed_forward=768, heads=4, kv_heads=2
+    )
+    session, vary = DATA / "sessions" / "fix-bug.jsonl", {"cache": ["warm", "fresh", "cold"]}
+    compare(benchmark, tmp_path, session, model, vary, max_requests=12)

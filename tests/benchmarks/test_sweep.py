@@ -96,10 +96,16 @@ def test_sweep(benchmark, llama_programs, tmp_path, sessions, cells_sent):
     )
     (plan,) = read_inputs(scenario, Options(), print).plans
     fetch_weights(plan.model)
-    done = benchmark.pedantic(command, ("run", scenario, "--out", tmp_path / "run"), rounds=1)
-    assert sum(row["kind"] == "turn" and row["outcome"] == "ok" for row in rows(tmp_path / "run")) == (
-        24 * sessions * REQUESTS
-    ), done.stderr
+    folders = [tmp_path / f"run{number}" for number in range(3)]
+    unused = iter(folders)
+    benchmark.pedantic(
+        lambda: command("run", scenario, "--out", next(unused), check=True), rounds=len(folders)
+    )
+    for folder in folders:
+        assert (
+            sum(row["kind"] == "turn" and row["outcome"] == "ok" for row in rows(folder))
+            == 24 * sessions * REQUESTS
+        )
     peer_seconds = 0
     with llama_server(llama_programs, plan.model) as client:
         for cache in VARY["cache"]:
@@ -114,5 +120,5 @@ def test_sweep(benchmark, llama_programs, tmp_path, sessions, cells_sent):
         "peer_seconds": peer_seconds,
         "cells_sent": f"{2 * cells_sent} of {len(plan.cells)}",
         "times_sooner": peer_seconds / our_seconds,
-        "profile_rounds": done.stderr.lower().count("profil"),
+        "our_slowest_seconds": benchmark.stats.stats.max,
     }
