@@ -70,4 +70,6 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Time the product beside its peers. Run nothing else meanwhile."""
-    session.run(_dev_program(session, "pytest"), "tests/benchmarks", *session.posargs)
+    session.run(
+        _dev_program(session, "pytest"), "tests/benchmarks", "--benchmark-columns=median", *session.posargs
+    )

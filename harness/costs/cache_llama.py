@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from harness.costs.cache_base import Cache, Turns
 from harness.costs.cache_ring import Ring
 from harness.costs.memory import Settings, step_tokens
+from harness.costs.memory_llama import cache_cells
 from harness.costs.ops import Op
 from harness.prompts.tokens import Tokens
 
@@ -35,8 +36,10 @@ class LlamaSingle(Cache):
         super()._start_empty()
         self._ring: Ring | None = None
         if (window_tokens := self._model.shape.sliding_window_tokens) and not self._model.shape.recurrent:
-            cells = min(self._settings.window_tokens, window_tokens + step_tokens("llama", self._settings))
-            self._ring = Ring(window_tokens, -(-cells // 256) * 256)
+            cells = cache_cells(
+                window_tokens, self._settings.window_tokens, step_tokens("llama", self._settings)
+            )
+            self._ring = Ring(window_tokens, cells)
 
     def _recall(self, prompt: Tokens) -> int:
         shared_tokens = prompt.shared_with(self.live)

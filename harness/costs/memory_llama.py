@@ -1,21 +1,21 @@
 """What llama.cpp allocates. It is all allocated at load, for the whole window, whatever the request."""
 
-from harness.models.shape import Attention, Shape
+from harness.models.shape import Shape
 
 STEP_TOKENS = 512
 _KV_BYTES = {16: 2.0, 8: 34 / 32, 4: 18 / 32}  # of one number in f16, q8_0 and q4_0
 _SAVED_CELL_BYTES = 12  # a token's position and sequence
 
 
-def _cells(layer: Attention, window_tokens: int, step_tokens: int) -> int:
-    if layer.window_tokens:
-        window_tokens = min(window_tokens, layer.window_tokens + step_tokens)
+def cache_cells(sliding_tokens: int | None, window_tokens: int, step_tokens: int) -> int:
+    if sliding_tokens:
+        window_tokens = min(window_tokens, sliding_tokens + step_tokens)
     return -(-window_tokens // 256) * 256
 
 
 def kv_bytes(shape: Shape, window_tokens: int, step_tokens: int, kv_bits: int) -> int:
     numbers = sum(
-        count * layer.cached_width * _cells(layer, window_tokens, step_tokens)
+        count * layer.cached_width * cache_cells(layer.window_tokens, window_tokens, step_tokens)
         for layer, count in shape.attention_counts
     )
     return round(numbers * _KV_BYTES[kv_bits])
@@ -48,7 +48,7 @@ def scratch_bytes(shape: Shape, window_tokens: int, step_tokens: int, metal: boo
     widest_bytes = 4 * step_tokens * max(widths)
     mask_cells = {}
     for layer, _ in shape.attention_counts:
-        cells = mask_cells[layer.window_tokens] = _cells(layer, window_tokens, step_tokens)
+        cells = mask_cells[layer.window_tokens] = cache_cells(layer.window_tokens, window_tokens, step_tokens)
         layer_bytes = 4 * step_tokens * (4 * layer.heads * layer.key_dim + 3 * hidden)
         if metal:
             # ggml-metal-ops.cpp reserves a 16-bit copy of the layer's cache, and partial results.

@@ -10,24 +10,29 @@ import psutil
 
 from harness.engines import cgroup, machine
 from harness.engines.devices import Gpu
-from harness.engines.launch import python_command
+from harness.launch import python_command
 from harness.models.model import Engine
+
+_UNWIRED_BYTES = 2**30  # left for the system to page
 
 
 @dataclass(frozen=True)
 class Budget:
     bytes: int
     source: str  # reads well after the size, in brackets
+    free_bytes: int | None = None  # where other programs may have taken part of it
 
 
 def memory_budget(engine: Engine) -> Budget:
     if machine.is_apple_silicon():
+        # Wiring more than the RAM holds is what panics a Mac, and a running server's model is wired too.
+        memory = psutil.virtual_memory()
+        free_bytes = max(0, memory.total - getattr(memory, "wired", 0) - _UNWIRED_BYTES)
         # Both engines report the same figure, so either will do.
         if gpus := _gpus("mlx") or _gpus("llama"):
-            return Budget(gpus[0].memory_bytes, "Metal's working set")
-        total_bytes = psutil.virtual_memory().total
-        share = 2 / 3 if total_bytes <= 32 * 2**30 else 3 / 4
-        return Budget(int(total_bytes * share), "Metal's working set, estimated from the RAM")
+            return Budget(gpus[0].memory_bytes, "Metal's working set", free_bytes)
+        share = 2 / 3 if memory.total <= 32 * 2**30 else 3 / 4
+        return Budget(int(memory.total * share), "Metal's working set, estimated from the RAM", free_bytes)
     if gpus := _gpus(engine):
         return Budget(sum(gpu.memory_bytes for gpu in gpus), "GPU memory")
     available_bytes, allowed_bytes = psutil.virtual_memory().available, cgroup.free_bytes()

@@ -39,7 +39,7 @@ def cores() -> int | None:
 
 def _folders(controller: str) -> Iterator[Path]:
     """Our group and all those above it, whose limits bind us too."""
-    for line in _read(MEMBERSHIP).splitlines():
+    for line in read_if_there(MEMBERSHIP).splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             path = Path(group.lstrip("/"))
@@ -47,10 +47,10 @@ def _folders(controller: str) -> Iterator[Path]:
 
 
 def _words(path: Path) -> list[str]:
-    return _read(path).split()
+    return read_if_there(path).split()
 
 
-def _read(path: Path) -> str:
+def read_if_there(path: Path) -> str:
     try:
         return path.read_text()
     except OSError:

@@ -1,4 +1,4 @@
-"""The GPUs that each engine sees.."""
+"""The GPUs that each engine sees."""
 
 import ctypes
 import json

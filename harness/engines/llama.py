@@ -33,9 +33,9 @@ def _collect(level: int, text: bytes, _: object) -> None:
 
 
 def _failure(fallback: str) -> RuntimeError:
-    """The first error logged is the cause; the later ones only pass it on."""
+    """The first errors logged give the cause; the later ones only pass it on."""
     errors = [text for level, text in _log if level == _ERROR_LEVEL]
-    return RuntimeError(errors[0] if errors else fallback)
+    return RuntimeError("; ".join(errors[:2]) or fallback)
 
 
 class LlamaEngine:
@@ -62,6 +62,7 @@ class LlamaEngine:
         self._sliding_tokens = ll.llama_model_n_swa(model)
         self._weights_bytes = ll.llama_model_size(model)
         self._load_log = "\n".join(text for _, text in _log)
+        _log.clear()
         self._snapshots: dict[int, NDArray[np.uint8]] = {}
         self._retained_bytes = 0
         self.vocabulary_tokens = ll.llama_vocab_n_tokens(ll.llama_model_get_vocab(model))
@@ -88,7 +89,6 @@ class LlamaEngine:
         return pool
 
     def feed(self, ids: Ids, logits: bool) -> None:
-        _log.clear()
         outputs = np.zeros(len(ids), dtype=np.int8)
         outputs[-1] = logits
         for start in range(0, len(ids), self._batch_tokens):
@@ -100,6 +100,10 @@ class LlamaEngine:
 
     def wait(self) -> None:
         ll.llama_synchronize(self._context)
+        # Metal only logs a batch that failed, such as for lack of memory, and its time would be too short.
+        if any(level == _ERROR_LEVEL for level, _ in _log):
+            raise _failure("the device failed")
+        _log.clear()
 
     def decode(self, ids: Ids) -> list[float]:
         seconds = []
@@ -126,6 +130,7 @@ class LlamaEngine:
 
     def _cut(self, to_tokens: int) -> None:
         if not ll.llama_memory_seq_rm(self._memory, 0, to_tokens, -1):
+            _log.clear()
             raise Refused("a recurrent state cannot be rewound")
 
     def save(self, key: int, partial: bool) -> None:

@@ -44,7 +44,7 @@ def describe_machine() -> dict[str, Any]:
         system = f"macOS {_ask('sw_vers', '-productVersion')}".strip()
         gpu_cores = _number(r'"gpu-core-count" = (\d+)', _ask("ioreg", "-rc", "AGXAccelerator", "-d1"))
     else:
-        named = re.search(r"^model name\s*: (.+)", _read("/proc/cpuinfo"), re.MULTILINE)
+        named = re.search(r"^model name\s*: (.+)", cgroup.read_if_there(Path("/proc/cpuinfo")), re.MULTILINE)
         chip, gpu_cores = named[1] if named else "", None
         # The rest of a kernel's release string can name the machine it was built for.
         system = f"{platform.system()} {re.split(r'[^0-9.]', platform.release())[0]}"
@@ -61,7 +61,7 @@ def describe_machine() -> dict[str, Any]:
 
 def out_of_memory_kills() -> int | None:
     """How many processes the kernel has killed for memory, where it says."""
-    return _number(r"oom_kill (\d+)", _read("/proc/vmstat"))
+    return _number(r"oom_kill (\d+)", cgroup.read_if_there(Path("/proc/vmstat")))
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,9 @@ def _swapped_out_bytes() -> int:
     if is_mac():
         text = _ask("vm_stat")
         return (_number(r"Swapouts:\s+(\d+)", text) or 0) * (_number(r"page size of (\d+)", text) or 0)
-    return (_number(r"pswpout (\d+)", _read("/proc/vmstat")) or 0) * os.sysconf("SC_PAGE_SIZE")
+    return (_number(r"pswpout (\d+)", cgroup.read_if_there(Path("/proc/vmstat"))) or 0) * os.sysconf(
+        "SC_PAGE_SIZE"
+    )
 
 
 def _mac_disturbances() -> dict[str, str]:
@@ -131,10 +133,6 @@ def _ask(*command: str) -> str:
         return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=5).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ""
-
-
-def _read(path: str) -> str:
-    return Path(path).read_text() if Path(path).exists() else ""
 
 
 def _number(pattern: str, text: str) -> int | None:

@@ -19,9 +19,15 @@ from numpy.typing import NDArray
 
 from harness.costs.memory import Memory, Settings, step_tokens
 from harness.engines.engine import Refused
+from harness.models.quants import MLX_GROUP
 from harness.prompts.tokens import Ids
 
-KV_GROUP_SIZE = 64
+
+def limit_memory(budget_bytes: int | None) -> None:
+    """Have MLX give back its pool of freed buffers before the watchdog would count it as too much."""
+    mx.device_info()
+    if budget_bytes:
+        mx.set_memory_limit(budget_bytes)
 
 
 class MlxEngine:
@@ -99,7 +105,7 @@ class MlxEngine:
     def clear(self) -> None:
         self._cache = caches.make_prompt_cache(self._model)
         # From the first token, so that a prompt's cost does not depend on how it was cut into feeds.
-        maybe_quantize_kv_cache(self._cache, 0, KV_GROUP_SIZE, self._kv_bits)
+        maybe_quantize_kv_cache(self._cache, 0, MLX_GROUP, self._kv_bits)
 
     def rewind(self, from_tokens: int, to_tokens: int) -> None:
         surplus_tokens = from_tokens - to_tokens

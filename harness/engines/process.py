@@ -10,9 +10,9 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Literal
 
-from harness.engines.launch import python_command
 from harness.engines.machine import out_of_memory_kills
 from harness.engines.residency import footprint_bytes
+from harness.launch import python_command
 from harness.units import format_bytes
 
 WATCH_SECONDS = 0.025

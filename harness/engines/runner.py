@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from harness.costs.memory import Memory, Settings
 from harness.costs.ops import Clear, Drop, Feed, Op, Restore, Rewind, Save
+from harness.engines.devices import llama_gpus
 from harness.engines.engine import Engine, Refused
 from harness.engines.residency import footprint_bytes, page_cached
 from harness.prompts.tokens import Ids, Tokens
@@ -21,15 +22,17 @@ class Runner:
     _engine: Engine
     _open: Callable[[Path, Settings], Engine]
 
-    def prepare(self, engine: str) -> int:
-        """Import the engine. Returns what the process takes before any model does."""
+    def prepare(self, engine: str, budget_bytes: int | None) -> int:
+        """Import the engine and open its device. Returns what the process takes before any model does."""
         if engine == "llama":
             from harness.engines.llama import LlamaEngine
 
+            llama_gpus()
             self._open = LlamaEngine
         else:
-            from harness.engines.mlx import MlxEngine
+            from harness.engines.mlx import MlxEngine, limit_memory
 
+            limit_memory(budget_bytes)
             self._open = MlxEngine
         return footprint_bytes(os.getpid())
 

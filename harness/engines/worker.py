@@ -1,6 +1,5 @@
 """One model, loaded in a process of its own, so that peaks don't mix and a crash is only an outcome."""
 
-import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,11 +16,11 @@ from harness.engines.process import EngineStopped, Process, one_line
 from harness.engines.residency import page_cached
 from harness.errors import UserError
 from harness.models import Model, Weights
+from harness.models.packages import PACKAGE_NAMES
+from harness.models.source import SPLIT
 from harness.prompts.tokens import Tokens
 
 __all__ = ["EngineStopped", "Load", "Refused", "Worker", "check_settings"]
-
-_PACKAGES = {"llama": "llama-cpp-python", "mlx": "mlx-lm"}
 
 
 @dataclass(frozen=True)
@@ -106,12 +105,12 @@ class Worker:
     def _start(self) -> Load:
         cached, start = self._weights_cached(), time.perf_counter()
         self._process = Process(self._budget_bytes)
-        kind, value = self._process.call("prepare", self._model.engine)
+        kind, value = self._process.call("prepare", self._model.engine, self._budget_bytes)
         if kind != "ok":
             self.close()
             raise UserError(
-                f"{self._model.name} needs {_PACKAGES[self._model.engine]}, which cannot be imported "
-                f"({one_line(value)}). Install preamble-bench with the extra '{self._model.engine}'."
+                f"{self._model.name} needs {PACKAGE_NAMES[self._model.engine]}, which cannot be imported "
+                f"({one_line(value)}). Install it again."
             )
         self._interpreter_bytes: int = value
         self._load()
@@ -130,7 +129,7 @@ class Worker:
             quantised = self._settings.kv_bits != 16
             remedy = "Try kv_bits = 16, or" if quantised else "Download it again, or"
             raise UserError(
-                f"{_PACKAGES[self._model.engine]} cannot run {self._model.name}: {one_line(value)}. "
+                f"{PACKAGE_NAMES[self._model.engine]} cannot run {self._model.name}: {one_line(value)}. "
                 f"{remedy} choose another model."
             )
         self._process.adjustment_bytes += value
@@ -158,7 +157,7 @@ class Worker:
 
 
 def _unnumbered(path: Path) -> str:
-    return re.sub(r"-\d{5}(?=-of-\d{5}\.gguf$)", "", path.name)
+    return SPLIT.sub(r"-of-\2", path.name)
 
 
 def check_settings(model: Model, settings: Settings) -> None:
@@ -166,6 +165,6 @@ def check_settings(model: Model, settings: Settings) -> None:
         sliding = model.engine == "mlx" and model.shape.sliding_window_tokens
         part = "sliding-window layers" if sliding else "attention heads"
         raise UserError(
-            f"{_PACKAGES[model.engine]} cannot quantise the KV cache of {model.name}'s {part}. "
+            f"{PACKAGE_NAMES[model.engine]} cannot quantise the KV cache of {model.name}'s {part}. "
             "Use kv_bits = 16."
         )

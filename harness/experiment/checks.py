@@ -84,11 +84,11 @@ def as_rows(stretch: Sequence[Check], seconds: Sequence[float], profile: Profile
     ]
 
 
-def error(rows: Sequence[CheckRow], warm: bool) -> float:
-    """The median error of the warm or the cold requests, or that of their total if larger. 0 without any."""
+def error(rows: Sequence[CheckRow], warm: bool) -> float | None:
+    """The median error of the warm or the cold requests, or that of their total if larger."""
     pairs = [(row.derived_seconds, row.measured_seconds) for row in rows if bool(row.reused_tokens) == warm]
     if not pairs:
-        return 0
+        return None
     derived_seconds, measured_seconds = map(sum, zip(*pairs, strict=True))
     return max(
         median(abs(ours / true - 1) for ours, true in pairs), abs(derived_seconds / measured_seconds - 1)

@@ -1,6 +1,7 @@
 """Derives every request of some cells from a profile, refining it until real replays agree with it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from functools import partial
@@ -65,12 +66,15 @@ class Deriver:
     def derive(self, steady: Steady) -> list[Cell]:
         """Saves the rows. Returns the cells that the profile is too far out for, to be measured instead."""
         jobs: list[Job] = []
-        errors = {False: math.inf, True: math.inf}
+        kinds = {
+            bool(step.script.reused_tokens) for cell in self._cells for step in cell.steps if step.script
+        }
+        errors = dict.fromkeys(kinds, math.inf)
         tolerance = TOLERANCE
         repeats = self._bench.scenario.repeats
         for number in range(max(repeats, _MAX_ROUNDS)):
             # Cold times come from the pass, so a refinement repeats the probes only if warm times are out.
-            probes = number < repeats or errors[True] > tolerance
+            probes = number < repeats or errors.get(True, 0) > tolerance
             jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, probes)
             title = f"{'Refining the profile of' if number else 'Profiling'} {self._model.name}"
             feeds = round_feeds(self._model, self._cells, self._bench.scenario.seed, number)
@@ -85,7 +89,7 @@ class Deriver:
             allowance = max(TOLERANCE, 2 * (steady.noise or 0))
             # On a noisy machine more rounds still help, though measuring would do no better.
             tolerance = min(allowance, 2 * TOLERANCE)
-            errors = {warm: checks.error(rows, warm) for warm in errors}
+            errors = {warm: math.inf if (e := checks.error(rows, warm)) is None else e for warm in kinds}
             if number + 1 >= repeats and max(errors.values()) <= tolerance:
                 break
         # Each check is a single timing, so a small excess is not worth hours of measuring. It is reported.
@@ -107,23 +111,28 @@ class Deriver:
         self, profile: Profile, checked: list[CheckRow], errors: dict[bool, float], limit: float
     ) -> list[Cell]:
         self._bench.folder.append(*checked)
-        # What was observed, a failure included, is never replaced by what is derived.
-        observed = {key_of(row) for row in self._bench.folder.rows(RequestRow) if row.timing != "derived"}
+        # What was observed is never replaced by what is derived. A failure is tried again, by measuring.
+        observed = {
+            key_of(r): r.outcome for r in self._bench.folder.rows(RequestRow) if r.timing != "derived"
+        }
         doubtful = []
         for cell in self._cells:
-            seconds = {False: 0.0, True: 0.0}
+            seconds: defaultdict[bool, float] = defaultdict(float)
             costs = [self._cost(cell, step, profile) for step in cell.steps]
             for step, cost in zip(cell.steps, costs, strict=True):
                 if cost and step.script:
                     seconds[bool(step.script.reused_tokens)] += cost.prefill_seconds
-            if sum(errors[warm] * part for warm, part in seconds.items()) > limit * sum(seconds.values()):
-                doubtful.append(cell)
-                continue
             rows = CellRows(self._model, cell, self._bench.budget_bytes)
-            made = (
+            made = [
                 rows.costed(step, 0, cost, "derived") for step, cost in zip(cell.steps, costs, strict=True)
-            )
-            self._bench.folder.append(*(row for row in made if key_of(row) not in observed))
+            ]
+            failed = any(observed.get(key_of(row), row.outcome) != row.outcome for row in made)
+            if failed or sum(errors[warm] * part for warm, part in seconds.items()) > limit * sum(
+                seconds.values()
+            ):
+                doubtful.append(cell)
+            else:
+                self._bench.folder.append(*(row for row in made if key_of(row) not in observed))
         return doubtful
 
     def _cost(self, cell: Cell, step: Step, profile: Profile) -> Cost | None:

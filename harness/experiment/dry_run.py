@@ -18,7 +18,7 @@ from harness.experiment.host import DECODE_TOKENS, Host
 from harness.experiment.inputs import Inputs, Options, read_inputs
 from harness.experiment.plan import Plan, longest_prompt
 from harness.experiment.progress import Progress
-from harness.models.weights import fetch_weights
+from harness.models.weights import fetch_weights, is_downloaded
 from harness.results.rows import CellRow
 
 _TRIAL_SECONDS = 3.0
@@ -73,7 +73,7 @@ def _expected_seconds(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int
     feeds, generated_tokens = _work(plan, inputs, exact, budget_bytes)
     if not feeds:
         return 0.0
-    if not all(map(plan.model.source.files.on_disk, plan.model.source.weight_names)):
+    if not is_downloaded(plan.model):
         return None
     with closing(Host(plan.model, fetch_weights(plan.model), budget_bytes)) as host:
         try:

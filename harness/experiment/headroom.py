@@ -16,7 +16,7 @@ def budgets(plan: Plan, given_bytes: int | None) -> tuple[Budget, int]:
     """The budget that headroom is stated against, and the guard's, which never exceeds the machine's own."""
     machine = memory_budget(plan.model.engine)
     stated = Budget(given_bytes, "--budget") if given_bytes else machine
-    return stated, min(stated.bytes, machine.bytes)
+    return stated, min(size for size in (stated.bytes, machine.bytes, machine.free_bytes) if size is not None)
 
 
 def predicted(model: Model, cell: Cell, step: Step) -> Memory:

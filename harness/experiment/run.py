@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.engines.worker import EngineStopped
+from harness.errors import UserError
 from harness.experiment import record
 from harness.experiment.bench import Bench
 from harness.experiment.choice import measure_choices
@@ -18,7 +19,7 @@ from harness.experiment.plan import Cell, Plan, longest_prompt
 from harness.experiment.progress import Progress
 from harness.experiment.request_rows import CellRows
 from harness.experiment.steady import DRIFT_WARNING, Steady
-from harness.models.weights import Weights, fetch_weights
+from harness.models.weights import Weights, fetch_weights, is_downloaded
 from harness.results.folder import RunFolder, check_usable, key_of
 from harness.results.rows import RequestRow
 
@@ -32,6 +33,8 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
     needs_weights = inputs.scenario.needs_weights
     if options.out:
         check_usable(options.out)
+    for plan in inputs.plans if needs_weights else ():
+        _refuse_futile_download(plan, options)
     weights = {plan.model.name: fetch_weights(plan.model) for plan in inputs.plans if needs_weights}
     info = record.describe(inputs, weights)
     identity = record.identity(info, inputs, options)
@@ -49,6 +52,15 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
             if "tokens" in inputs.scenario.measure and "cost" not in inputs.scenario.measure:
                 folder.append(*(CellRows(plan.model, c).counted(s) for c in plan.cells for s in c.steps))
     return path
+
+
+def _refuse_futile_download(plan: Plan, options: Options) -> None:
+    if not is_downloaded(plan.model):
+        cells = within_budget(plan, budgets(plan, options.budget_bytes)[1]).cells
+        if not any(cell.steps for cell in cells):
+            raise UserError(
+                f"No cell can run on {plan.model.name}, so it was not downloaded: {cells[0].row.reason}."
+            )
 
 
 def _measure(
@@ -103,7 +115,7 @@ def _measure_cost(cells: Sequence[Cell], bench: Bench, exact: bool) -> float | N
     if not exact and worth_profiling(model, cells, bench.scenario, bench.host.budget_bytes):
         try:
             if cells := Deriver(cells, bench).derive(steady):
-                say("The profile is too far out for some cells, so they are measured.")
+                say("The profile cannot vouch for some cells, so they are measured.")
         except EngineStopped as stopped:
             say(f"{stopped.detail} That ended the profile, so every request is measured.")
     if cells:

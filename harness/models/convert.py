@@ -5,7 +5,8 @@ from pathlib import Path
 
 from harness.models.quants import MLX_QUANTS
 
-if __name__ == "__main__":
+
+def main() -> None:
     folder, quant, destination = sys.argv[1:]
     if quant in MLX_QUANTS:
         from harness.models.to_mlx import convert

@@ -28,6 +28,9 @@ class GgufTokenizer:
         logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL + 1)
         parameters = llama_cpp.llama_model_default_params()
         parameters.vocab_only = True
+        # An empty list of devices, so that counting tokens does not open the GPU.
+        no_devices = (ctypes.c_void_p * 1)()
+        parameters.devices = ctypes.addressof(no_devices)
         with tempfile.NamedTemporaryFile(suffix=".gguf") as file:
             file.write(gguf_without_tensors)
             file.flush()

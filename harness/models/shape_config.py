@@ -32,6 +32,9 @@ def shape_from_config(config: dict[str, Any], engine: Engine) -> Shape:
     architecture = str(config.get("model_type", "unknown")).removesuffix("_text")
     if architecture not in _KNOWN:
         return Shape(architecture)
+    if architecture == "gemma3" and "text_config" in config:
+        # The multimodal models' files leave out what equals these defaults, which mlx-lm supplies.
+        config = {"num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256} | config
     return checked_shape(architecture, lambda: _shape(architecture, config, engine))
 
 

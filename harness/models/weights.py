@@ -1,7 +1,6 @@
 """A model's weights on disk, ready for its engine: downloaded, converted and hashed once."""
 
 import hashlib
-import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from harness.errors import UserError
+from harness.launch import python_command
 from harness.models.cache import cached, cached_bytes
 from harness.models.files import Files, LocalFiles, file_version
 from harness.models.gguf_header import read_gguf_header
@@ -31,7 +31,6 @@ _COMPANIONS = (
 class Weights:
     path: Path  # a GGUF file (the first, if it is split) or an MLX folder
     sha256: str  # of the file, or of the hashes of several
-    size_bytes: int
 
 
 def companion_names(files: Files) -> tuple[str, ...]:
@@ -42,9 +41,9 @@ def companion_names(files: Files) -> tuple[str, ...]:
 def check_runnable(model: Model) -> None:
     """Refuses, before any long download, a model whose weights we could not run."""
     source = model.source
+    require_engine(model.engine, model.name)
     if isinstance(source, SafetensorsSource):
         _check_safetensors(source)
-    require_engine(model.engine, model.name)
     if not model.weights_bytes:
         raise UserError(
             f"We found no weights for {model.name}. Name a model that has GGUF or safetensors files."
@@ -77,6 +76,10 @@ def _mlx_lm_implements(source: SafetensorsSource) -> bool:
     return source.shape.layers is not None or any(m.stem == source.config.get("model_type") for m in modules)
 
 
+def is_downloaded(model: Model) -> bool:
+    return all(map(model.source.files.on_disk, model.source.weight_names))
+
+
 def fetch_weights(model: Model) -> Weights:
     check_runnable(model)
     source = model.source
@@ -107,7 +110,6 @@ def _checked(files: Files, weight_names: tuple[str, ...], companions: tuple[str,
     return Weights(
         on_disk.folder if is_folder else paths[0],
         hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest(),
-        sum(on_disk.sizes[name] for name in weight_files),
     )
 
 
@@ -132,18 +134,8 @@ def _convert(source: SafetensorsSource, destination: Path) -> None:
         f"Converting {source.name}, once (about {format_bytes(source.weights_bytes or 0)})", file=sys.stderr
     )
     # In a process of its own, so that its memory is returned, Ctrl-C is prompt and its logs stay unseen.
-    # -P keeps Python files in the current folder, which may be the model's, from being imported.
     finished = subprocess.run(
-        [
-            sys.executable,
-            "-P",
-            "-m",
-            "harness.models.convert",
-            paths[0].parent,
-            str(source.quant),
-            destination,
-        ],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        python_command("harness.models.convert", str(paths[0].parent), str(source.quant), str(destination)),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -85,17 +85,15 @@ def _search(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[Path, lis
         except LimitError:
             raise
         except UserError as error:
-            refusals.append((file, error))
+            refusals.append(error)
         else:
             found = True
             yield file, sessions
     if not found:
-        raise UserError(f"No sessions were found in {path}. {refusals[0][1] if refusals else _REMEDY}")
+        raise UserError(f"No sessions were found in {path}. {refusals[0] if refusals else _REMEDY}")
     if refusals:
-        warn(
-            f"Passed over {len(refusals):,} file(s) with no session that we can read, such as "
-            f"{refusals[0][0].name}. Name one alone to see why."
-        )
+        # Warnings are published with results, so this one names no file.
+        warn(f"Passed over {len(refusals):,} file(s) that hold no session we can read. Name one to see why.")
 
 
 def _read_file(path: Path) -> list[Session]:

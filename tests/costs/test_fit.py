@@ -12,6 +12,7 @@ from harness.cli.fit import fit
 from harness.costs.fit import fit_model
 from harness.errors import UserError
 from harness.models.names import find_source
+from harness.models.shape_config import shape_from_config
 from tests import tiny_models
 
 GIB = 2**30
@@ -147,3 +148,10 @@ def test_the_terminal_shows_the_verdict_and_keeps_names_as_text(config, tmp_path
     assert run(gguf).startswith("tiny-dense-llama.gguf at 8,192 tokens fits in")
     with pytest.raises(UserError, match="runs on llama"):
         run(gguf, "--engine", "mlx")
+
+
+def test_a_multimodal_gemma_3_gets_the_sizes_that_its_file_leaves_out():
+    inner = {"hidden_size": 2560, "intermediate_size": 10240, "num_hidden_layers": 6, "sliding_window": 1024}
+    shape = shape_from_config({"model_type": "gemma3", "vocab_size": 262208, "text_config": inner}, "mlx")
+    assert shape.sliding_window_tokens == 1024
+    assert {(layer.heads, layer.kv_heads, layer.key_dim) for layer in shape.layers} == {(8, 4, 256)}

@@ -100,7 +100,8 @@ def test_a_missing_probe_says_nothing():
 
 def test_the_budget_on_a_mac_is_metals_from_whichever_engine_is_installed(mac, monkeypatch):
     monkeypatch.setattr(budget, "_gpus", lambda engine: [Gpu("M4", 12 * GIB)] if engine == "llama" else [])
-    assert budget.memory_budget("mlx") == budget.Budget(12 * GIB, "Metal's working set")
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=16 * GIB, wired=10 * GIB))
+    assert budget.memory_budget("mlx") == budget.Budget(12 * GIB, "Metal's working set", free_bytes=5 * GIB)
     monkeypatch.setattr(budget, "_gpus", lambda engine: [])
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=24 * GIB))
     estimate = budget.memory_budget("mlx")

@@ -80,14 +80,15 @@ def test_a_window_too_large_for_the_budget_is_stopped_while_loading(tiny):
 ORPHANING = """
 import pickle, sys, types
 from harness.costs.memory import Settings
-from harness.costs.ops import Feed
+from harness.costs.ops import Clear, Feed
 from harness.engines.worker import Worker
 from harness.prompts.tokens import Tokens
 
 model, weights = pickle.loads(sys.stdin.buffer.read())
 worker = Worker(model, weights, Settings(200_000, prefill_step_tokens=512), None)
 print(worker.pid, worker._process.scratch, flush=True)
-worker.run([Feed(Tokens.of([5] * 200_000), 0)])
+while True:
+    worker.run([Clear(), Feed(Tokens.of([5] * 200_000), 0)])
 """
 
 

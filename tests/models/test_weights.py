@@ -103,7 +103,7 @@ def test_the_hash_follows_a_file_that_keeps_its_size_and_date(gguf_path):
 def test_a_split_gguf_runs_from_its_first_part(gguf_path, tmp_path):
     parts = split_gguf(gguf_path, tmp_path / "split" / "Q8_0" / "m-Q8_0.gguf")
     weights = fetch(f"{tmp_path / 'split'}:q8_0")
-    assert (weights.path, weights.size_bytes) == (parts[0], sum(part.stat().st_size for part in parts))
+    assert weights.path == parts[0]
     np.testing.assert_allclose(llama_logits(weights.path), llama_logits(gguf_path), atol=1e-5)
     parts[2].write_bytes(parts[2].read_bytes()[:-100])
     with pytest.raises(UserError, match=r"00003\.gguf.*cut short"):
