@@ -31,13 +31,14 @@ _MAX_ROUNDS = 3
 _FILE = "profile.json"
 
 
-def round_feeds(model: Model, cells: Sequence[Cell], seed: int, number: int = 0) -> list[Feed]:
-    """What one round of profiling and checking feeds."""
+def round_feeds(model: Model, cells: Sequence[Cell], seed: int) -> list[Feed]:
+    """What the first round of profiling and checking feeds."""
     profiler = Profiler(model, cells)
-    stretches = checks.sample(cells, model, profiler.text, seed, number)
-    return profiler.feeds + feeds_in(
-        [op for part in stretches for check in part for op in check.script.prefill]
-    )
+    return _feeds_of(profiler, checks.sample(cells, model, profiler.text, seed, 0))
+
+
+def _feeds_of(profiler: Profiler, sample: Sequence[list[checks.Check]]) -> list[Feed]:
+    return profiler.feeds + feeds_in([op for part in sample for check in part for op in check.script.prefill])
 
 
 def worth_profiling(model: Model, cells: Sequence[Cell], scenario: Scenario, budget_bytes: int) -> bool:
@@ -75,10 +76,12 @@ class Deriver:
         for number in range(max(repeats, _MAX_ROUNDS)):
             # Cold times come from the pass, so a refinement repeats the probes only if warm times are out.
             probes = number < repeats or errors.get(True, 0) > tolerance
-            jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, probes)
+            sample = checks.sample(
+                self._cells, self._model, self._profiler.text, self._bench.scenario.seed, number
+            )
+            jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, probes, sample)
             title = f"{'Refining the profile of' if number else 'Profiling'} {self._model.name}"
-            feeds = round_feeds(self._model, self._cells, self._bench.scenario.seed, number)
-            with self._bench.progress.phase(title, effort(feeds)):
+            with self._bench.progress.phase(title, effort(_feeds_of(self._profiler, sample))):
                 steady.run(jobs)
             profile = self._profile(number + 1)
             rows = [
@@ -95,12 +98,9 @@ class Deriver:
         # Each check is a single timing, so a small excess is not worth hours of measuring. It is reported.
         return self._save(profile, rows, errors, 2 * allowance)
 
-    def _jobs(self, number: int, probes: bool) -> list[Job]:
+    def _jobs(self, number: int, probes: bool, sample: Sequence[list[checks.Check]]) -> list[Job]:
         name = f"round {number}"
         jobs = [Job(name, partial(self._read, name, probes), name in self._log["readings"])]
-        sample = checks.sample(
-            self._cells, self._model, self._profiler.text, self._bench.scenario.seed, number
-        )
         for part, stretch in enumerate(sample):
             name = f"check {number}.{part}"
             self._samples[name] = stretch
@@ -138,10 +138,11 @@ class Deriver:
     def _cost(self, cell: Cell, step: Step, profile: Profile) -> Cost | None:
         if not step.script:
             return None
-        memory = predicted(self._model, cell, step)
         if self._model.engine == "llama":
             # llama.cpp allocates all but snapshots when it loads, so that part was seen, not predicted.
             memory = replace(Memory(*self._log["allocated"]), retained_bytes=step.script.retained_bytes)
+        else:
+            memory = predicted(self._model, cell, step)
         return Cost(
             prefill_seconds=profile.seconds(step.script.prefill),
             token_seconds=profile.at("token", len(step.prompt.tokens)),
