@@ -4,6 +4,7 @@ These objects compare by identity, and a reader reuses the same object wherever 
 preamble is sent again. That is what lets planning skip work it has already done.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -30,6 +31,8 @@ class Message:
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""
     """On a tool result, the call that it answers."""
+    failed: bool = False
+    """On a tool result, that the recording marks it as an error."""
     wire: dict[str, Any] | None = field(default=None, init=False, repr=False)
     """The chat message as sent, for `export`. `dataclasses.replace` drops it, so it never goes stale."""
 
@@ -84,6 +87,10 @@ class Request:
     """The rest of a logged request's body, such as `model` and `temperature`."""
     position: int = 0
     """Orders the requests of one file, across its sessions."""
+    reply_tokens: int | None = None
+    """The reply's size, thinking included, as the recording's own model counted it."""
+    acceptable: tuple[str, ...] | None = None
+    """On a labelled task, every tool that is a right next call; empty where none should be called."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,3 +105,5 @@ class Session:
     """A branch that its user left. It starts in mid-conversation, so it is exported but not replayed."""
     file_number: int = 0
     """The same for sessions that came from one file."""
+    tool_calls: Counter[str] = field(default_factory=Counter)
+    """The calls made in it, by tool, failed replies included. No call counts in two sessions."""

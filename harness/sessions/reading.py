@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
@@ -25,19 +26,28 @@ def read_sessions(
     paths: Sequence[Path], preamble: Preamble | None = None, warn: Callable[[str], None] = warnings.warn
 ) -> list[Session]:
     """Every session in these files and folders. `preamble` fills in what a session did not record."""
-    files: dict[tuple[int, int], list[Session]] = {}
+    return list(iter_sessions(paths, preamble, warn))
+
+
+def iter_sessions(
+    paths: Sequence[Path], preamble: Preamble | None = None, warn: Callable[[str], None] = warnings.warn
+) -> Iterator[Session]:
+    """As `read_sessions`, but holding only one file's sessions at a time."""
+    names = _Names()
+    seen: set[tuple[int, int]] = set()
     for file, found in chain.from_iterable(_search(path, warn) for path in paths):
         # By inode, since a path can be spelt in several ways, on a Mac even in another case.
         status = file.stat()
-        files.setdefault((status.st_dev, status.st_ino), found)
+        if (status.st_dev, status.st_ino) in seen:
+            continue
         if lost := found[0].skipped_lines:
             warn(f"Skipped {lost:,} unreadable line(s) of {file.name}, so its prompts may be too short.")
-    names = _Names()
-    return [
-        replace(completed(session, preamble), name=names.unique(session.name), file_number=number)
-        for number, found in enumerate(files.values())
-        for session in found
-    ]
+        for session in found:
+            messages = (m for r in session.requests for m in (*r.added, r.reply) if m)
+            calls = Counter(call.name for message in messages for call in message.calls)
+            session = completed(session, preamble)
+            yield replace(session, name=names.unique(session.name), file_number=len(seen), tool_calls=calls)
+        seen.add((status.st_dev, status.st_ino))
 
 
 def read_preamble(path: Path) -> Preamble:
