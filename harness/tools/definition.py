@@ -1,6 +1,6 @@
 """A tool as the model is told about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 ToolCategory = Literal["builtin_tools", "custom_tools", "mcp_tools"]
@@ -15,6 +15,10 @@ class Tool:
     category: ToolCategory = "custom_tools"
     twin_of: str | None = None
     """On a twin that we made, the name of the tool whose job it does."""
+    near_miss_of: str | None = None
+    """On a near miss that we made, the name of the tool that it only resembles."""
+    renamed_parameters: dict[str, str] = field(default_factory=dict)
+    """On a twin that we made, the original's top-level parameter names to this tool's."""
 
     def as_openai(self) -> dict[str, Any]:
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}

@@ -1,35 +1,84 @@
-"""Twins: second tools that do the same job under other names."""
+"""Twins: second tools that do the same job under other names, and near misses that only seem to."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, cycle, islice
+from typing import Literal
 
 from harness.tools.definition import Tool
+from harness.tools.descriptions import split_first_sentence, with_field_descriptions
+from harness.tools.jobs import job_of
+from harness.tools.names import own_name, words_of
+from harness.tools.paraphrase import paraphrased
+from harness.tools.renaming import with_parameters_renamed
+from harness.tools.wording import NAME_VERBS
 
-# The names that extension packages tend to give the common built-in jobs.
-_OTHER_NAMES = {
-    "bash": ("run_command", "shell_exec"),
-    "read": ("read_file", "open_file"),
-    "edit": ("edit_file", "patch_file"),
-    "write": ("write_file", "save_file"),
-    "grep": ("search_files", "search_text"),
-    "find": ("find_files", "glob_files"),
-    "ls": ("list_directory", "list_files"),
-}
+TwinKind = Literal["identical", "paraphrase", "renamed_parameters", "near_miss"]
+
+_MAX_NAME_CHARACTERS = 64
+_ACTION = re.compile(r"\bto (?:show|read|run|execute|edit|modify|write|search|list|patch|save)\b")
 
 
-def make_twins(originals: Sequence[Tool], number: int, taken: Sequence[Tool]) -> tuple[Tool, ...]:
-    """`number` renamed copies of the originals, in order, going round again if there are too few."""
-    used = {tool.name for tool in taken}
+def make_twins(
+    originals: Sequence[Tool], number: int, taken: Sequence[Tool], kind: TwinKind = "identical"
+) -> tuple[Tool, ...]:
+    """`number` twins of the originals, in order, going round again if there are too few."""
+    used = {tool.name.lower() for tool in (*taken, *originals)}
     twins = []
     for original in islice(cycle(originals), number):
-        name = next(name for name in _names_for(original.name) if name not in used)
-        used.add(name)
-        twins.append(replace(original, name=name, category="custom_tools", twin_of=original.name))
+        names = _near_miss_names(original) if kind == "near_miss" else _twin_names(original)
+        name = next(name for name in names if name.lower() not in used)
+        used.add(name.lower())
+        copy = Tool(original.name, original.description, original.parameters, twin_of=original.name)
+        twins.append(replace(_MAKERS[kind](copy), name=name))
     return tuple(twins)
 
 
-def _names_for(name: str) -> Iterator[str]:
-    yield from _OTHER_NAMES.get(name.lower(), ())
-    yield f"workspace_{name}"
-    yield from (f"{name}_{number}" for number in count(2))
+def _twin_names(tool: Tool) -> Iterator[str]:
+    if job := job_of(tool):
+        yield from job.twin_names
+    own = own_name(tool.name)
+    verb = re.match("[a-z]*", own)
+    if verb and verb[0] in NAME_VERBS and verb[0] != own:
+        name = tool.name.removesuffix(own) + NAME_VERBS[verb[0]] + own[verb.end() :]
+        if name == _fitted(name, ""):
+            yield name
+    yield from _suffixed(tool.name, "tool")
+
+
+def _near_miss_names(tool: Tool) -> Iterator[str]:
+    job = job_of(tool)
+    return _suffixed(tool.name, job.near_miss_suffix if job else "syntax")
+
+
+def _suffixed(name: str, suffix: str) -> Iterator[str]:
+    yield _fitted(name, f"_{suffix}")
+    yield from (_fitted(name, f"_{suffix}_{number}") for number in count(2))
+
+
+def _fitted(name: str, suffix: str) -> str:
+    """Within the characters and the length that the OpenAI API allows a name."""
+    return re.sub("[^A-Za-z0-9_-]", "_", name)[: _MAX_NAME_CHARACTERS - len(suffix)] + suffix
+
+
+def _near_miss(tool: Tool) -> Tool:
+    first, rest = split_first_sentence(tool.description)
+    if job := job_of(tool):
+        description, verb = job.near_miss, job.near_miss_verb
+    else:
+        request = first.strip("-* .") or " ".join(words_of(own_name(tool.name)))
+        description, verb = f'Only checks the syntax of a "{request}" request; never carries it out.', "check"
+    # The original's other sentences keep the lengths alike, so that length does not tell the two apart.
+    if rest.strip():
+        description += f" Notes on the real operation, which this tool does not perform:{rest}"
+    parameters = with_field_descriptions(tool.parameters, lambda text: _ACTION.sub(f"to {verb}", text))
+    return Tool(tool.name, description, parameters, near_miss_of=tool.name)
+
+
+_MAKERS: dict[TwinKind, Callable[[Tool], Tool]] = {
+    "identical": lambda tool: tool,
+    "paraphrase": paraphrased,
+    "renamed_parameters": with_parameters_renamed,
+    "near_miss": _near_miss,
+}
