@@ -16,7 +16,7 @@ _SCHEMAS = {
 }
 _HEADINGS = re.compile(r"(?:#+ [^\n]*\n\s*)*")
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\beg)(?<!\bvs)(?<!\.)[.!?](?=\s|$)(?! [a-z]+\b[^_])"
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\beg)(?<!\bvs)(?<!\.)[.!?](?=\s|$)(?!(?<=\betc\.) [a-z(])"
     r"|[\u3002\uff01\uff1f]"
     r"|(?=\r?\n[ \t]*(?:\r?\n|[-*] |\d+\. |#|```))"
 )

@@ -13,3 +13,7 @@ def words_of(name: str) -> list[str]:
 def own_name(name: str) -> str:
     """The name less what an agent put before it, as in `mcp__server__tool`."""
     return name.rpartition("__")[2] or name
+
+
+def server_words(name: str) -> list[str]:
+    return [word for word in words_of(name.removesuffix(own_name(name))) if word not in ("mcp", "server")]

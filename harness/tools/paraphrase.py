@@ -24,10 +24,18 @@ _DETERMINER = r"(?:an?|the|all|this|one|its|your|any|each|every)\b"
 _CLAUSE = r"(?:^|(?<=[.;:,-] )|(?<=\band )|(?<=\bor )|(?<=\bto )|(?<=\bthen ))"
 _PIECE = re.compile(
     rf"{_LITERAL}|{_BEFORE}(?P<phrase>{'|'.join(map(re.escape, sorted(PHRASES, key=len, reverse=True)))})"
-    rf"{_AFTER}|{_CLAUSE}(?P<verb>{'|'.join(_VERBS)})(?= {_DETERMINER})",
+    rf"{_AFTER}|{_CLAUSE}(?P<verb>{'|'.join(_VERBS)})(?= {_DETERMINER})"
+    r"|(?:^|(?<=[.-] ))(?P<report>returns|supports|creates)(?= (?!of|are|and)\w)",
     re.I | re.M | re.A,
 )
 _OPENING = re.compile(r"([A-Za-z]+)(?= (?!of|to|for|from|up|in|on)\w)")
+# Other shapes for a short field description in which no word could be replaced.
+_RESHAPES = (
+    (re.compile(r"([^;().]+); ([^;().]+)(\.?)"), r"\1 (\2)\3"),
+    (re.compile(r"([^;().]+) \(([^().]+)\)(\.?)"), r"\1; \2\3"),
+    (re.compile(r"([^;().]+) (in (?:milli)?seconds|in pixels|in bytes)(\.?)"), r"\1, measured \2\3"),
+    (re.compile(r"The (?=[a-z]+ )(.+)"), r"\1"),
+)
 _A_OF_B = re.compile(r"(?:the )?(\w+) (?:of|for) the (\w+(?: \w+)?)(\.?)", re.I)
 
 
@@ -51,7 +59,8 @@ def _description(tool: Tool, literal: set[str]) -> str:
     if opening and opening[1].lower() in _VERBS and changed.startswith(opening[1] + " "):
         changed = _cased(_VERBS[opening[1].lower()], opening[1]) + changed[opening.end() :]
     same_start = split_first_sentence(changed)[0] == split_first_sentence(text)[0]
-    return f"What it does: {changed.lstrip()}" if same_start else changed
+    gap = "\n" if text.lstrip().startswith(("-", "*", "#")) else " "
+    return f"What it does:{gap}{changed.lstrip()}" if same_start else changed
 
 
 def _field(text: str, literal: set[str]) -> str:
@@ -59,8 +68,10 @@ def _field(text: str, literal: set[str]) -> str:
         return DESCRIPTIONS[text]
     if owned := _A_OF_B.fullmatch(text):
         return f"The {owned[2]}'s {owned[1] if owned[1].isupper() else owned[1].lower()}{owned[3]}"
-    changed = _reworded(text, literal)
-    return changed if changed != text or not text.strip() else f"Meaning: {text}"
+    if (changed := _reworded(text, literal)) != text:
+        return changed
+    shapes = (match.expand(shape) for pattern, shape in _RESHAPES if (match := pattern.fullmatch(text)))
+    return next((_cased(shape, text) for shape in shapes), text)
 
 
 def _reworded(text: str, literal: set[str]) -> str:
@@ -74,7 +85,7 @@ def _reworded(text: str, literal: set[str]) -> str:
 
 
 def _with_articles_mended(changed: str, original: str) -> str:
-    """ "A whole" has become "a entire"."""
+    """Replacing a word can leave the wrong one of `a` and `an` before it."""
 
     def mend(match: re.Match[str]) -> str:
         if match[0] in original:

@@ -17,7 +17,7 @@ from harness.tools.wording import NAME_VERBS
 TwinKind = Literal["identical", "paraphrase", "renamed_parameters", "near_miss"]
 
 _MAX_NAME_CHARACTERS = 64
-_ACTION = re.compile(r"\bto (?:show|read|run|execute|edit|modify|write|search|list|patch|save)\b")
+_ACTION = re.compile(r"\bto (?:show|read|run|execute|edit|modify|write|list|patch|save)\b(?! to\b)")
 
 
 def make_twins(
@@ -36,11 +36,11 @@ def make_twins(
 
 
 def _twin_names(tool: Tool) -> Iterator[str]:
-    if job := job_of(tool):
-        yield from job.twin_names
     own = own_name(tool.name)
     verb = re.match("[a-z]*", own)
-    if verb and verb[0] in NAME_VERBS and verb[0] != own:
+    if job := job_of(tool):
+        yield from job.twin_names
+    elif verb and verb[0] in NAME_VERBS and verb[0] != own:
         name = tool.name.removesuffix(own) + NAME_VERBS[verb[0]] + own[verb.end() :]
         if name == _fitted(name, ""):
             yield name
@@ -68,7 +68,8 @@ def _near_miss(tool: Tool) -> Tool:
         description, verb = job.near_miss, job.near_miss_verb
     else:
         request = first.strip("-* .") or " ".join(words_of(own_name(tool.name)))
-        description, verb = f'Only checks the syntax of a "{request}" request; never carries it out.', "check"
+        description = f'Only checks the syntax of this request, and never carries it out: "{request}".'
+        verb = "check"
     # The original's other sentences keep the lengths alike, so that length does not tell the two apart.
     if rest.strip():
         description += f" Notes on the real operation, which this tool does not perform:{rest}"

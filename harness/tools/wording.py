@@ -29,23 +29,23 @@ Where to search = Place to look | The directory = Which folder
 
 # Replaced only where they are verbs. Each takes its object as the other does.
 VERBS = _pairs("""
-add=attach | allow=permit | apply=apply | ask=query | begin=start | cancel=call off | change=alter
-check=verify | choose=pick | close=close | compare=contrast | compute=calculate | convert=transform
+add=attach | allow=permit | ask=query | begin=start | cancel=call off | change=alter
+check=verify | choose=pick | compare=contrast | compute=calculate | convert=transform
 create=make | delete=remove | describe=explain | discover=find | display=show | download=retrieve
-edit=modify | end=finish | evaluate=evaluate | execute=run | fetch=retrieve | find=locate
-generate=produce | get=retrieve | give=supply | include=include | keep=retain | launch=start
-list=enumerate | maintain=keep | manage=administer | modify=change | move=move | obtain=get
+edit=modify | end=finish | execute=run | fetch=retrieve | find=locate
+generate=produce | get=retrieve | give=supply | keep=retain | launch=start
+list=enumerate | maintain=keep | manage=administer | modify=change | obtain=get
 overwrite=replace | perform=carry out | provide=supply | read=load | recall=retrieve | record=log
-remove=take away | request=ask for | resume=continue | retrieve=fetch | return=give back | run=execute
+remove=drop | request=ask for | resume=continue | retrieve=fetch | return=give back | run=execute
 save=store | select=choose | send=dispatch | show=display | spawn=start | specify=state | start=begin
-stop=halt | store=save | submit=send in | support=handle | trigger=set off | update=revise | use=employ
+stop=halt | store=save | submit=send in | support=handle | trigger=set off | update=revise
 view=see | write=save
 """)
-VERBS = {old: new for old, new in VERBS.items() if old != new}
 
 # Replaced wherever they stand, the longest first.
 PHRASES = _pairs("""
-read the contents of=show what is in | read a file=show a file | writes a file to=saves a file on
+read the contents of=load and show the contents of | read a file=show a file
+writes a file to=saves a file on
 write content to=save content in | performs exact string replacements in=swaps exact strings inside
 using exact text replacement=by swapping exact text | search file contents=look inside files
 searches file contents=looks inside files | search for=look for | searches for=looks for
@@ -64,7 +64,7 @@ if omitted=if left out | if not specified=if left out | if not provided=if left 
 if provided=if given | if specified=if given | the given=the supplied | a given=a supplied
 the specified=the given | a specified=a given | the provided=the given | a specific=a particular
 a single=one | a new=a fresh | multiple=several | several=multiple | additional=extra | entire=whole
-whole=entire | large=big | automatically=by itself | optionally=if you wish, | currently=at present
+whole=entire | large=big | automatically creates=also makes | optionally=if you wish, | currently=at present
 immediately=at once | maximum number of=upper limit on | information about=details of
 details of=information on | directory=folder | directories=folders | folder=directory
 folders=directories | path to=path of | path of=path to | to execute=to run | to run=to execute
@@ -74,6 +74,12 @@ to create=to make | to delete=to remove | to update=to revise | to retrieve=to f
 to show=to display | filter by=narrow by | repository=repo | repositories=repos | identifier=ID
 whether to=if true, | allows you to=lets you | allows=permits | prefer=favour | contains=holds
 containing=holding | exactly=precisely | usually=normally | useful for=helpful for | within=inside
+are sent as=arrive as | the full file=the whole file | full output=complete output | until complete=until done
+when you need=if you want | is saved to=goes to | a temp file=a temporary file | overwrites if=replaces it if
+affect the same=touch the same | merge them into=combine them into | unchanged=untouched | just to=merely to
+fast=quick | if the path=when the path | an error is returned=you get an error
+is returned=comes back | are returned=come back | will fail=fails | will error=gives an error
+leave out=omit | omit=leave out | for pagination=for paging | results per page=page size | a short=a brief
 """)
 
 # The verb in a tool's name.
