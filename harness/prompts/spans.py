@@ -6,13 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from harness.models.markers import encodable
 from harness.prompts import probing
 from harness.prompts.renderer import Prompt, Renderer, common_prefix_chars
 from harness.prompts.template import Template
 from harness.sessions.model import Message, Preamble
 from harness.tools.definition import Tool
 
-_MESSAGE_CATEGORIES = {"system": "user", "user": "user", "assistant": "assistant", "tool": "tool_results"}
+Owner = tuple[str, str]
+"""A category and a name."""
+TEMPLATE: Owner = ("template", "template")
+MESSAGE_CATEGORIES = {"system": "user", "user": "user", "assistant": "assistant", "tool": "tool_results"}
 _NEVER_ESCAPED = re.compile(r'[^\x00-\x1f"\\]{8,40}')
 
 
@@ -30,6 +34,16 @@ def preamble_spans(renderer: Renderer, preamble: Preamble) -> list[Span]:
     return _in_tokens(renderer, text, _preamble_marks(renderer.template, preamble, (probing.USER,), text))
 
 
+def preamble_bytes(renderer: Renderer, preamble: Preamble) -> Counter[Owner]:
+    """UTF-8 bytes as the template writes them, which sum to those of the whole preamble."""
+    text = renderer.preamble_prompt(preamble)
+    sizes: Counter[Owner] = Counter()
+    for mark in _preamble_marks(renderer.template, preamble, (probing.USER,), text):
+        sizes[mark.category, mark.name] += len(encodable(text[mark.start : mark.end]).encode())
+    sizes[TEMPLATE] = len(encodable(text).encode()) - sizes.total()
+    return sizes
+
+
 def prompt_spans(renderer: Renderer, prompt: Prompt) -> list[Span]:
     """Token spans that cover the prompt exactly. A message owns the markup that follows it."""
     text = prompt.text
@@ -41,7 +55,7 @@ def prompt_spans(renderer: Renderer, prompt: Prompt) -> list[Span]:
     starts = list(_message_starts(prompt.messages, rest))
     for (message, start), (_, end) in pairwise([*starts, (probing.USER, len(text))]):
         end = min([end, *(mark.start for mark in marks if mark.start > start)])
-        marks.append(Span(_MESSAGE_CATEGORIES[message.role], message.role, start, end))
+        marks.append(Span(MESSAGE_CATEGORIES[message.role], message.role, start, end))
     return _in_tokens(renderer, text, marks)
 
 
@@ -50,6 +64,13 @@ def tokens_by_category(spans: Sequence[Span]) -> dict[str, int]:
     for span in spans:
         totals[span.category] += span.end - span.start
     return dict(+totals)
+
+
+def tokens_by_owner(spans: Sequence[Span]) -> Counter[Owner]:
+    totals: Counter[Owner] = Counter()
+    for span in spans:
+        totals[span.category, span.name] += span.end - span.start
+    return totals
 
 
 def _preamble_marks(
@@ -105,7 +126,7 @@ def _in_tokens(renderer: Renderer, text: str, marks: list[Span]) -> list[Span]:
     spans, position = [], 0
     for mark in sorted(marks, key=lambda mark: mark.start):
         start, end = (max(position, int(at)) for at in starts.searchsorted([mark.start, mark.end]))
-        spans += [Span("template", "template", position, start), replace(mark, start=start, end=end)]
+        spans += [Span(*TEMPLATE, position, start), replace(mark, start=start, end=end)]
         position = end
-    spans.append(Span("template", "template", position, len(starts)))
+    spans.append(Span(*TEMPLATE, position, len(starts)))
     return [span for span in spans if span.end > span.start]

@@ -1,0 +1,82 @@
+"""What the parts of a report share: the width, and how numbers and names are written."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from harness.audit.counting import Basis
+from harness.report.document import Block, Bullets, Paragraph, Table, to_text
+from harness.units import printable
+
+WIDTH = 100
+ROWS = 12
+_CATEGORIES = {"builtin_tools": "built-in tools", "mcp_tools": "MCP tools", "template": "template overhead"}
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_text, blocks)) + "\n"
+
+
+def _text(block: Block) -> str:
+    match block:
+        case Paragraph(text):
+            return _wrapped(text, "")
+        case Bullets(items):
+            return "\n".join(_wrapped(item, "- ") for item in items)
+    return to_text([block]).strip("\n")
+
+
+def _wrapped(text: str, bullet: str) -> str:
+    indent = " " * len(bullet)
+    return textwrap.fill(
+        printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], keys: int = 1) -> Table:
+    """The first `keys` columns are aligned left."""
+    columns = list(zip(headers, map(list, zip(*rows, strict=True)), strict=True))
+    return Table(title, dict(columns[:keys]), dict(columns[keys:]))
+
+
+def clipped(name: str, width: int = 32) -> str:
+    """The ends of a name tell more than its middle."""
+    name = printable(name)
+    if cell_len(name) <= width:
+        return name
+    half = (width - 2) // 2
+    return set_cell_size(name, half) + ".." + set_cell_size(name[::-1], width - 2 - half)[::-1]
+
+
+def listed(names: Sequence[str], most: int = 40) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(clipped(name, 64) for name in names[:most]) + rest
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}"
+
+
+def share(fraction: float) -> str:
+    return f"{fraction:.1%}" if fraction >= 0.001 or fraction <= 0 else "<0.1%"
+
+
+def category(name: str) -> str:
+    return _CATEGORIES.get(name, name.replace("_", " "))
+
+
+def place(session: str, request: int, sessions: int) -> str:
+    return f"{clipped(session, 24)} #{request}" if sessions > 1 else f"#{request}"
+
+
+def counted_with(basis: Basis) -> str:
+    text = f"Tokens are counted with the tokenizer of {basis.name}"
+    text += ", the default: give yours with --model." if basis.default else "."
+    if basis.template == "builtin":
+        text += f" Prompts are in our built-in format, since {basis.template_note}."
+    return text

@@ -1,0 +1,53 @@
+"""One pass over the sessions, keeping none of them."""
+
+from harness.audit.cache import CacheTally
+from harness.audit.counting import Counting
+from harness.audit.newest import Sighting
+from harness.audit.oversize import OversizeTally
+from harness.audit.replay import Sizes, added_tokens, turns_of
+from harness.audit.replies import ReplyTally
+from harness.audit.results import ResultTally
+from harness.audit.tools import ToolTally
+from harness.prompts.template import TemplateRefusal
+from harness.sessions.model import Session
+
+
+class Tally:
+    def __init__(self, counting: Counting, window_tokens: int) -> None:
+        self.tools, self.cache = ToolTally(), CacheTally()
+        self.replies, self.results = ReplyTally(), ResultTally()
+        self.oversize = OversizeTally(window_tokens)
+        self.sessions: list[Sizes] = []
+        self.shown: Sighting | None = None
+        """The newest recorded preamble, or failing that the newest stand-in."""
+        self.preambles: set[int] = set()
+        self.skipped_lines = self.side_requests = self.abandoned = self.refused = 0
+        self._counting = counting
+
+    def add(self, session: Session) -> None:
+        self.tools.add(session)
+        self.skipped_lines += session.skipped_lines
+        self.side_requests += len(session.side_requests)
+        if not session.requests:
+            return
+        sighting = Sighting.of(session)
+        self.shown = max(sighting, self.shown or sighting, key=lambda s: (not s.preamble.inferred, s.order))
+        recorded = {request.preamble for request in session.requests if not request.preamble.inferred}
+        self.preambles.update(hash((p.system_text, repr(p.tools))) for p in recorded)
+        if session.abandoned:
+            self.abandoned += 1
+            return
+        renderer = self._counting.renderer(sighting.thinks)
+        try:
+            turns = turns_of(session, renderer)
+        except TemplateRefusal:
+            self.refused += 1
+            self._counting.forget()
+            return
+        added = added_tokens(session, renderer)
+        self.sessions.append(Sizes.of(session.name, turns, renderer))
+        self.cache.add(session.name, turns, added, renderer)
+        self.replies.add(session.name, turns, renderer)
+        self.results.add(session.name, turns, added)
+        self.oversize.add(turns, added)
+        self._counting.note_rendered(sum(len(t.prompt) - t.shared_tokens + len(t.reply) for t in turns))
