@@ -14,8 +14,8 @@ def write_data(folder: Path) -> None:
     sessions = {script.stem: record(script) for script in sorted(_HERE.glob("sessions/*.yaml"))}
     for name, entries in sessions.items():
         _save(folder / "sessions" / f"{name}.jsonl", "\n".join(map(json.dumps, entries)))
-    tools = ",\n".join(map(json.dumps, load_tools("catalogue")))
-    _save(folder / "catalogue.json", f'{{"tools": [\n{tools}\n]}}')
+    _save_tools(folder / "catalogue.json", load_tools("catalogue"))
+    _save_tools(folder / "task-tools.json", load_tools("core") + load_tools("search"))
     system = sessions["account-a"][1]["message"]
     _save(folder / "account-a-preamble.json", json.dumps(_chat_request(system), indent=1))
 
@@ -29,6 +29,11 @@ def _chat_request(system: Json) -> Json:
         ],
         "tools": [{"type": "function", "function": tool} for tool in system["toolsAdded"]],
     }
+
+
+def _save_tools(path: Path, tools: list[Json]) -> None:
+    lines = ",\n".join(map(json.dumps, tools))
+    _save(path, f'{{"tools": [\n{lines}\n]}}')
 
 
 def _save(path: Path, text: str) -> None:

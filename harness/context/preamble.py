@@ -2,15 +2,16 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from harness.context.condition import CannotBuild
 from harness.context.filler import chars_for, filler
+from harness.context.offering import without_tools
 from harness.prompts.renderer import Renderer
 from harness.sessions.model import Preamble, Section
 from harness.tools.definition import Tool
-from harness.tools.twins import make_twins
+from harness.tools.descriptions import shortened, without_field_descriptions
 
 _SIZE_TOLERANCE = 0.01
 # What a user would cut first comes first.
@@ -35,16 +36,21 @@ def with_tool_count(
             f"only {len(preamble.tools) + len(others)} tools are at hand; give more with --tools"
         )
     kept = set((called + own)[:number])
-    tools = [tool for tool in preamble.tools if tool in kept]
-    return replace(preamble, tools=tuple(tools + others[: number - len(tools)]))
+    fewer = without_tools(preamble, {tool.name for tool in preamble.tools if tool not in kept})
+    return replace(fewer, tools=(*fewer.tools, *others[: number - len(kept)]))
 
 
-def with_twins(preamble: Preamble, number: int, calls: Counter[str]) -> Preamble:
-    """Add twins of the most called tools, last in the list, where an extension's tools go."""
-    if not preamble.tools:
-        raise CannotBuild("the session offers no tool to duplicate")
-    originals = sorted(preamble.tools, key=lambda tool: -calls[tool.name])
-    return replace(preamble, tools=preamble.tools + make_twins(originals, number, preamble.tools))
+def with_descriptions(preamble: Preamble, mode: str, given: Sequence[Tool]) -> Preamble:
+    """`given` are the user's own definitions, for the mode `file`."""
+    by_name = {tool.name: tool for tool in given}
+    if mode == "file" and by_name.keys().isdisjoint(tool.name for tool in preamble.tools):
+        raise CannotBuild("--tools gives none of the offered tools another definition")
+    changes: dict[str, Callable[[Tool], Tool]] = {
+        "shortened": shortened,
+        "no_fields": without_field_descriptions,
+        "file": lambda tool: replace(by_name.get(tool.name, tool), category=tool.category),
+    }
+    return replace(preamble, tools=tuple(map(changes[mode], preamble.tools)))
 
 
 def with_size(

@@ -32,6 +32,7 @@ class Settings:
     window_tokens: int
     kv_bits: int = 16
     prefill_step_tokens: int | None = None  # None is the engine's default
+    draft_tokens: int = 0  # how many guessed tokens one step of generation may check
 
 
 @dataclass(frozen=True)

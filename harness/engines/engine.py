@@ -32,6 +32,9 @@ class Engine(Protocol):
 
     def logits(self) -> NDArray[np.float32]: ...
 
+    def feed_scoring(self, ids: Ids) -> NDArray[np.float32]:
+        """Append up to `draft_tokens` + 1 tokens, and return the logits after each."""
+
     def clear(self) -> None: ...
 
     def rewind(self, from_tokens: int, to_tokens: int) -> None: ...

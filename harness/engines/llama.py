@@ -76,7 +76,7 @@ class LlamaEngine:
         params.type_k = params.type_v = KV_TYPES[settings.kv_bits]
         params.swa_full = False
         # Like the server, reserve room for one token's logits and not a whole batch's.
-        params.n_outputs_max = 1
+        params.n_outputs_max = 1 + settings.draft_tokens
         return params
 
     def _thread_pool(self) -> ctypes.c_void_p:
@@ -91,6 +91,13 @@ class LlamaEngine:
     def feed(self, ids: Ids, logits: bool) -> None:
         outputs = np.zeros(len(ids), dtype=np.int8)
         outputs[-1] = logits
+        self._feed(ids, outputs)
+
+    def feed_scoring(self, ids: Ids) -> NDArray[np.float32]:
+        self._feed(ids, np.ones(len(ids), dtype=np.int8))
+        return np.stack([self._logits_at(index) for index in range(len(ids))])
+
+    def _feed(self, ids: Ids, outputs: NDArray[np.int8]) -> None:
         for start in range(0, len(ids), self._batch_tokens):
             part = ids[start : start + self._batch_tokens]
             batch = ll.llama_batch_get_one(_pointer(part, ll.llama_token), len(part))
@@ -115,7 +122,10 @@ class LlamaEngine:
         return seconds
 
     def logits(self) -> NDArray[np.float32]:
-        row = ll.llama_get_logits_ith(self._context, -1)
+        return self._logits_at(-1)
+
+    def _logits_at(self, index: int) -> NDArray[np.float32]:
+        row = ll.llama_get_logits_ith(self._context, index)
         return np.array(np.ctypeslib.as_array(row, (self.vocabulary_tokens,)), dtype=np.float32)
 
     def clear(self) -> None:

@@ -62,6 +62,10 @@ class MlxEngine:
                     mx.clear_cache()
         self._note_sizes()
 
+    def feed_scoring(self, ids: Ids) -> NDArray[np.float32]:
+        with mx.stream(generation_stream):
+            return np.array(self._model(mx.array(ids)[None], cache=self._cache)[0].astype(mx.float32))
+
     def _generate(self, prompt: mx.array, **options: Any) -> Iterator[Any]:
         steps: Iterator[Any] = generate_step(
             prompt,

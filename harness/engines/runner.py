@@ -21,6 +21,7 @@ from harness.prompts.tokens import Ids, Tokens
 class Runner:
     _engine: Engine
     _open: Callable[[Path, Settings], Engine]
+    _logits: Callable[[], NDArray[np.float32]] | None
 
     def prepare(self, engine: str, budget_bytes: int | None) -> int:
         """Import the engine and open its device. Returns what the process takes before any model does."""
@@ -42,7 +43,7 @@ class Runner:
         self._window_tokens = settings.window_tokens
         self._live = np.empty(0, dtype=np.int32)
         self._saved: dict[int, tuple[Ids, bool]] = {}
-        self._has_logits = False
+        self._logits = None
         # Three tokens reach both the batch and the single-token kernels of either engine.
         self.run([Feed(Tokens.of([0, 1]), 0, logits=False), Feed(Tokens.of([0]), 2), Clear()])
         self._engine.reset_peak()
@@ -53,7 +54,7 @@ class Runner:
     def unload(self) -> None:
         gc.unfreeze()
         self._engine.close()
-        del self._engine
+        del self._engine, self._logits
         gc.collect()
 
     def run(self, ops: Sequence[Op]) -> float:
@@ -97,7 +98,7 @@ class Runner:
                 del self._saved[key]
 
     def _now(self, live: Ids, has_logits: bool = False) -> None:
-        self._live, self._has_logits = live, has_logits
+        self._live, self._logits = live, self._engine.logits if has_logits else None
 
     def _expect_depth(self, depth_tokens: int) -> None:
         if depth_tokens != len(self._live):
@@ -127,9 +128,9 @@ class Runner:
         return seconds
 
     def logits(self) -> NDArray[np.float32]:
-        if not self._has_logits:
+        if not self._logits:
             raise Refused("the last step produced no logits")
-        return self._engine.logits()
+        return self._logits()
 
     def generate(self, max_tokens: int, stop_ids: Collection[int]) -> list[int]:
         made: list[int] = []
@@ -141,6 +142,22 @@ class Runner:
         self._engine.wait()
         return made
 
+    def generate_guessed(self, guess: list[int], stop_ids: Collection[int]) -> list[int]:
+        tokens = [int(self.logits().argmax()), *guess]
+        logits = self._engine.feed_scoring(ids := self._fitting(Tokens.of(tokens)))
+        self._engine.wait()
+        kept = 1
+        while (
+            kept < len(tokens)
+            and tokens[kept - 1] not in stop_ids
+            and logits[kept - 1].argmax() == tokens[kept]
+        ):
+            kept += 1
+        self._now(np.concatenate([self._live, ids]))
+        self._do(Rewind(len(self._live) - len(tokens) + kept))
+        self._logits = lambda: logits[kept - 1]
+        return tokens[:kept]
+
     def depth_tokens(self) -> int:
         return len(self._live)
 
@@ -149,7 +166,7 @@ class Runner:
             raise Refused("the live sequence is empty")
         self._engine.write(path)
         self._engine.clear()
-        self._has_logits = False
+        self._logits = None
         cached = page_cached([path])
         start = time.perf_counter()
         self._engine.read(path)

@@ -81,6 +81,10 @@ class Worker:
         """
         return list(self._call("generate", max_tokens, frozenset(stop_ids)))
 
+    def generate_guessed(self, guess: Sequence[int], stop_ids: Collection[int]) -> list[int]:
+        """As `generate`: the next token, then as much of the guess at what follows it as proves right."""
+        return list(self._call("generate_guessed", list(guess), frozenset(stop_ids)))
+
     def depth_tokens(self) -> int:
         return int(self._call("depth_tokens"))
 

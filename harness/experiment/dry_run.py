@@ -10,7 +10,7 @@ import numpy as np
 from harness.costs.ops import Feed
 from harness.engines.budget import Budget
 from harness.engines.worker import EngineStopped
-from harness.experiment.choice import plan_decisions
+from harness.experiment.decisions import plan_decisions
 from harness.experiment.derived import round_feeds, worth_profiling
 from harness.experiment.exact import replay_feeds
 from harness.experiment.headroom import budgets, predicted_peak_bytes, within_budget
@@ -95,12 +95,13 @@ def _work(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int) -> tuple[l
             generated_tokens += scenario.repeats * DECODE_TOKENS * sum(len(cell.steps) for cell in cells)
     if "tool_choice" in scenario.measure:
         previous = None
-        for decision in plan_decisions(plan, inputs.sessions, scenario.max_decisions, scenario.seed):
-            if decision.step.script:
-                tokens = decision.step.prompt.tokens
+        for decision in plan_decisions(plan, scenario):
+            if decision.fits:
+                tokens = decision.prompt.tokens
                 shared_tokens = tokens.shared_with(previous) if previous else 0
                 feeds.append(Feed(tokens[shared_tokens:], shared_tokens))
-                generated_tokens += min(len(decision.step.reply or ()), scenario.max_reply_tokens)
+                if decision.mode == "generate":
+                    generated_tokens += min(decision.recorded_reply_tokens, scenario.max_reply_tokens)
                 previous = tokens
     return feeds, generated_tokens
 
@@ -110,7 +111,7 @@ def _trial(plan: Plan, host: Host) -> tuple[Sequence[float], float]:
     from scipy.optimize import nnls
 
     text = longest_prompt(plan.cells)[: plan.window_tokens - DECODE_TOKENS]
-    host.start(plan.groups()[0][0].settings)
+    host.start(next(cell.settings for cell in plan.cells if cell.steps))
     feeds, seconds, size_tokens, depth_tokens = [], list[float](), 64, 0
     while sum(seconds) < _TRIAL_SECONDS and depth_tokens < len(text):
         feeds.append(Feed(text[depth_tokens : depth_tokens + size_tokens], depth_tokens, logits=False))

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.context.user_steps import UserStep
 from harness.costs.memory import Settings
 from harness.engines.worker import check_settings
 from harness.errors import UserError
@@ -18,6 +19,7 @@ from harness.prompts.probing import choose_template
 from harness.sessions.export import chat_body, chat_message
 from harness.sessions.model import Request, Session
 from harness.sessions.reading import read_preamble, read_sessions
+from harness.sessions.tasks import shipped_tasks
 from harness.tools.definition import Tool
 from harness.tools.reading import catalogue, read_tools
 
@@ -37,6 +39,8 @@ class Options:
     preamble: Path | None = None
     tools: Path | None = None
     window_tokens: int | None = None
+    steps: Mapping[str, UserStep] = field(default_factory=dict)
+    """The user's own steps, by the names that a scenario selects them with."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Inputs:
     name: str
     scenario: Scenario
     sessions: list[Session]
+    """Without the shipped tasks, which only the plans hold."""
     tool_pool: tuple[Tool, ...]
     plans: list[Plan]
 
@@ -56,6 +61,9 @@ def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str
         raise UserError(f"{path} names no model. Add models = [...] to it, or give --model.")
     tool_pool = read_tools(options.tools) if options.tools else catalogue()
     sessions = _sessions(options.sessions or list(map(Path, scenario.sessions)), options, scenario, warn)
+    # Someone who names their own sessions wants to hear about those.
+    on_tasks = not sessions or (scenario.decisions == "tasks" and not options.sessions)
+    planned_sessions = [*sessions, shipped_tasks()] if on_tasks else sessions
     models = [open_model(name) for name in dict.fromkeys(names)]
     published = [model.name for model in models]
     if twice := next((name for name in published if published.count(name) > 1), None):
@@ -69,20 +77,26 @@ def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str
         )
         for m in models
     ]
-    requests = sum(len(session.requests) for session in sessions)
+    requests = sum(len(session.requests) for session in planned_sessions)
     planned = sum(requests * len(scenario.conditions(window_tokens)) for *_, window_tokens in prepared)
     if planned > MAX_PLANNED_REQUESTS:
         raise UserError(
             f"This run would plan {planned:,} requests; the limit is {MAX_PLANNED_REQUESTS:,}. "
             "Set max_requests, or give fewer sessions or values."
         )
-    plans = [make_plan(scenario, sessions, *model, tool_pool) for model in prepared]
+    plans = [make_plan(scenario, planned_sessions, *model, tool_pool, options.steps) for model in prepared]
     return Inputs(path.stem, scenario, sessions, tool_pool, plans)
 
 
 def _sessions(
     paths: Sequence[Path], options: Options, scenario: Scenario, warn: Callable[[str], None]
 ) -> list[Session]:
+    if (
+        not paths
+        and set(scenario.measure) - {"tokens"} == {"tool_choice"}
+        and scenario.decisions != "sessions"
+    ):
+        return []
     if not paths:
         raise UserError(
             "There is no session to replay. Add sessions = [...] to the scenario, or give --sessions."

@@ -1,6 +1,6 @@
 """A scenario, for one model, as cells of engine steps. Planning needs a tokenizer and no weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
@@ -10,6 +10,7 @@ from harness.context.builder import ContextBuilder
 from harness.context.cache_states import Event, events_before, subagent_request
 from harness.context.compaction import Rule, summary_request
 from harness.context.condition import CannotBuild, Condition
+from harness.context.user_steps import UserStep
 from harness.costs.cache import Cache, Script, Turns, open_cache
 from harness.costs.memory import Settings
 from harness.costs.ops import Feed, Op
@@ -22,6 +23,7 @@ from harness.prompts.template import TemplateRefusal
 from harness.prompts.tokens import Tokens
 from harness.results.rows import CellRow, ConditionValues
 from harness.sessions.model import Preamble, Request, Session
+from harness.sessions.tasks import is_tasks
 from harness.tools.definition import Tool
 
 Load = Literal["restart", "model_switch", "disk"]
@@ -83,11 +85,18 @@ class Plan:
     template: ChosenTemplate
     window_tokens: int
     cells: tuple[Cell, ...]
+    renderer: Renderer
+    context: ContextBuilder
+
+    @property
+    def replayed_cells(self) -> list[Cell]:
+        """Without those of the shipped tasks, which are there only for tool choice."""
+        return [cell for cell in self.cells if not is_tasks(cell.session)]
 
     def groups(self) -> list[list[Cell]]:
         """The cells that can be replayed, grouped by the settings that the model is loaded with."""
         groups: dict[Settings, list[Cell]] = {}
-        for cell in self.cells:
+        for cell in self.replayed_cells:
             if cell.steps:
                 groups.setdefault(cell.settings, []).append(cell)
         return list(groups.values())
@@ -118,21 +127,22 @@ def make_plan(
     template: ChosenTemplate,
     window_tokens: int,
     tool_pool: Sequence[Tool],
+    steps: Mapping[str, UserStep],
 ) -> Plan:
-    planner = _Planner(model, Renderer(model, template.template), window_tokens, tool_pool, scenario.seed)
+    renderer = Renderer(model, template.template)
+    context = ContextBuilder(renderer, window_tokens, tool_pool, scenario.seed)
+    planner = _Planner(model, renderer, window_tokens, context)
     conditions = scenario.conditions(window_tokens)
     cells = (planner.cell(session, *condition) for session in sessions for condition in conditions)
-    return Plan(model, template, window_tokens, tuple(cells))
+    return Plan(model, template, window_tokens, tuple(cells), renderer, context)
 
 
 class _Planner:
-    def __init__(
-        self, model: Model, renderer: Renderer, window_tokens: int, tool_pool: Sequence[Tool], seed: int
-    ) -> None:
+    def __init__(self, model: Model, renderer: Renderer, window_tokens: int, context: ContextBuilder) -> None:
         self._model = model
         self._renderer = renderer
         self._window_tokens = window_tokens
-        self._context = ContextBuilder(renderer, window_tokens, tool_pool, seed)
+        self._context = context
         self._summary_request = cache(summary_request)
         self._subagent_request = cache(lambda turn: subagent_request(turn, window_tokens, renderer))
         self._preamble_categories = cache(lambda p: tokens_by_category(preamble_spans(renderer, p)))
@@ -157,7 +167,7 @@ class _Planner:
             return cell.skipped("cannot_build", f"the chat template refuses this session: {error}")
 
     def _filled(self, cell: Cell) -> Cell:
-        rule = Rule.of(cell.condition, self._window_tokens)
+        rule = self._context.rule(cell.session, cell.condition)
         preamble = self._context.first_preamble(cell.session, cell.condition)
         cell = replace(cell, row=replace(cell.row, **self._preamble_facts(preamble, rule)))
         if rule and (cell.row.usable_tokens or 0) <= 0:

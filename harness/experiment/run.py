@@ -11,12 +11,14 @@ from harness.experiment import record
 from harness.experiment.bench import Bench
 from harness.experiment.choice import measure_choices
 from harness.experiment.derived import Deriver, worth_profiling
+from harness.experiment.engine_responder import EngineResponder
 from harness.experiment.exact import measure_exactly
 from harness.experiment.headroom import budgets, within_budget
 from harness.experiment.host import Host
 from harness.experiment.inputs import Inputs, Options, read_inputs
 from harness.experiment.plan import Cell, Plan, longest_prompt
 from harness.experiment.progress import Progress
+from harness.experiment.recall import measure_recall
 from harness.experiment.request_rows import CellRows
 from harness.experiment.steady import DRIFT_WARNING, Steady
 from harness.models.weights import Weights, fetch_weights, is_downloaded
@@ -50,7 +52,8 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
             else:
                 folder.append(*(cell.row for cell in plan.cells))
             if "tokens" in inputs.scenario.measure and "cost" not in inputs.scenario.measure:
-                folder.append(*(CellRows(plan.model, c).counted(s) for c in plan.cells for s in c.steps))
+                cells = plan.replayed_cells
+                folder.append(*(CellRows(plan.model, c).counted(s) for c in cells for s in c.steps))
     return path
 
 
@@ -93,7 +96,10 @@ def _measure(
             timing = next((source for source in ("derived", "measured") if source in timings), None)
             note(timing=timing, noise=max(filter(None, noises), default=None))
         if "tool_choice" in inputs.scenario.measure:
-            measure_choices(plan, inputs.sessions, bench)
+            respond = EngineResponder(host, plan, inputs.scenario, progress.warn)
+            measure_choices(plan, inputs.scenario, respond, folder, progress)
+        if "recall" in inputs.scenario.measure:
+            measure_recall(plan, bench)
         if host.runtime:
             note(runtime=host.runtime)
 

@@ -13,16 +13,19 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from harness.context.condition import MAX_TOKENS, Condition
 from harness.errors import UserError
-from harness.results.rows import ConditionValues
+from harness.results.rows import ChoiceMode, ConditionValues
 from harness.shipped import SUITES
 from harness.units import parse_tokens
 
-Measure = Literal["cost", "tokens", "tool_choice"]
+Measure = Literal["cost", "tokens", "tool_choice", "recall", "cache_reuse"]
 Positive = Annotated[int, Field(ge=1)]
 AXES = tuple(Condition.model_fields)
 MAX_CONDITIONS = 2000
+BASELINE = "recorded"
+"""The variant that changes nothing."""
 _MAX_FILE_BYTES = 2**20
-_LISTS = ("sessions", "models", "measure")
+_LISTS = ("sessions", "models", "measure", "choice_modes")
+_NAME_LISTS = ("without_tools",)
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d+)?)\s*%")
 
 
@@ -37,12 +40,25 @@ class Scenario(BaseModel):
     measure: Annotated[list[Measure], Field(min_length=1)] = ["cost"]
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     max_requests: Positive | None = None
+    decisions: Literal["sessions", "tasks"] | None = None
+    """Where tool choices come from. None is the sessions, if there are any."""
+    choice_modes: Annotated[list[ChoiceMode], Field(min_length=1)] = ["generate"]
     max_decisions: Positive | None = None
+    max_generated: Positive | None = None
+    """Of those decisions, how many are also put to free generation."""
+    tool_orders: Annotated[int, Field(ge=1, le=64)] | None = None
+    """Rotations of the tool list that the decisions are shared among. None is 4 if the tools vary, else 1."""
+    recall_probes: Annotated[int, Field(ge=1, le=24)] = 8
+    """Facts planted in each session, the early goal included."""
     max_reply_tokens: Positive = 2048
     """Where a generated reply is cut off. Thinking models need this much before they call."""
+    max_prose_tokens: Positive = 256
+    """After this much text outside its reasoning, a reply that has begun no call is taken to make none."""
     seed: int = 0
     template_variables: dict[str, bool | int | str] = {}
     vary: dict[str, list[Any]] = {}
+    variants: dict[str, dict[str, Any]] = {}
+    """Named sets of axis values, each tried against the recording under every mix of `vary`."""
     fixed: dict[str, Any] = {}
     """Axes given at the top of the file, with one value for every cell."""
 
@@ -52,17 +68,25 @@ class Scenario(BaseModel):
 
     def conditions(self, window_tokens: int) -> list[tuple[ConditionValues, Condition]]:
         """The cross product, baseline first, with shares of the window turned into tokens."""
-        fixed = {axis: _axis_value(axis, value, window_tokens) for axis, value in self.fixed.items()}
+        fixed = _axis_values(self.fixed, window_tokens)
+        variants = {name: _axis_values(table, window_tokens) for name, table in self.variants.items()}
         axes = {
             axis: dict.fromkeys(_axis_value(axis, value, window_tokens) for value in values)
             for axis, values in self.vary.items()
         }
-        if (count := math.prod(map(len, axes.values()))) > MAX_CONDITIONS:
+        if (count := math.prod(map(len, axes.values())) * (len(variants) + 1)) > MAX_CONDITIONS:
             raise UserError(
                 f"[vary] makes {count:,} conditions; the limit is {MAX_CONDITIONS:,}. Vary fewer values."
             )
-        cells = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-        return [(values, Condition(**fixed, **values)) for values in cells]
+        cells = {}
+        for (name, changes), *mix in product(({BASELINE: {}} | variants).items(), *axes.values()):
+            varied = dict(zip(axes, mix, strict=True))
+            moot = Condition(**fixed | changes | varied).moot_axes()
+            condition = Condition(**{a: v for a, v in (fixed | changes | varied).items() if a not in moot})
+            values = {"variant": name} if variants else {}
+            values |= {axis: _label(value) for axis, value in varied.items() if axis not in moot}
+            cells[tuple(values.items())] = values, condition
+        return list(cells.values())
 
 
 def suite_names() -> list[str]:
@@ -109,16 +133,19 @@ def _checked(table: dict[str, Any], path: Path) -> Scenario:
     for axis, values in vary.items():
         if not values or axis in table:
             raise UserError(f"{axis} needs either one value above [vary] or a list of values under it.")
+    variants = _variants(table.get("variants", {}), vary)
     fields: dict[str, Any] = {
         name: _as_list(v) if name in _LISTS else v for name, v in table.items() if name not in AXES
     }
     if isinstance(fields.get("window"), str):
         fields["window"] = parse_tokens(fields["window"])
-    if "measure" in fields:
-        fields["measure"] = [_word(measure) for measure in fields["measure"]]
+    for name in {"measure", "choice_modes"} & fields.keys():
+        fields[name] = list(dict.fromkeys(str(_word(word)) for word in fields[name]))
+    if "decisions" in fields:
+        fields["decisions"] = _word(fields["decisions"])
     try:
         scenario = Scenario.model_validate(
-            fields | {"vary": vary, "fixed": {a: table[a] for a in AXES if a in table}}
+            fields | {"vary": vary, "variants": variants, "fixed": {a: table[a] for a in AXES if a in table}}
         )
     except ValidationError as error:
         raise _first_problem(error) from error
@@ -128,12 +155,35 @@ def _checked(table: dict[str, Any], path: Path) -> Scenario:
     return scenario.model_copy(update={"models": models, "sessions": sessions})
 
 
+def _variants(tables: Any, vary: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise UserError("each variant is a table of axes. Write [variants.NAME] on a line of its own.")
+    if BASELINE in tables:
+        raise UserError(f"the variant {BASELINE!r} is the baseline, and is always run. Choose another name.")
+    variants = {name: _lowered(table) for name, table in tables.items()}
+    for name, table in variants.items():
+        _refuse_unknown(table, AXES, "axis")
+        if twice := [axis for axis in table if axis in vary]:
+            raise UserError(f"{twice[0]} is set both under [vary] and in the variant {name}. Keep one.")
+    return variants
+
+
 def _is_beside(scenario_path: Path, model: str) -> bool:
     return any(name and (scenario_path.parent / name).exists() for name in (model, model.rpartition(":")[0]))
 
 
+def _label(value: Any) -> Any:
+    return ", ".join(value) or "none" if isinstance(value, tuple) else value
+
+
+def _axis_values(table: dict[str, Any], window_tokens: int) -> dict[str, Any]:
+    return {axis: _axis_value(axis, value, window_tokens) for axis, value in table.items()}
+
+
 def _axis_value(axis: str, value: Any, window_tokens: int) -> Any:
-    if isinstance(value, str) and axis.endswith("_tokens"):
+    if axis in _NAME_LISTS:
+        value = tuple(_as_list(value))
+    elif isinstance(value, str) and axis.endswith("_tokens"):
         share = _PERCENT.fullmatch(value.strip())
         value = round(float(share[1]) / 100 * window_tokens) if share else parse_tokens(value)
     elif isinstance(value, str) and value.strip().isdecimal():

@@ -14,6 +14,11 @@ from harness.tools.definition import Tool
 Tools = Mapping[str, Tool]
 _JSON = json.JSONDecoder(strict=False)
 _THINKING = re.compile(r"\A\s*(?:<think>|<\|channel>thought).*?(?:</think>|<channel\|>|\Z)", re.S)
+_WRITTEN_CALL = re.compile(
+    r"""["'](?:name|tool|function)["']\s*:\s*["']([\w.:-]+)["']\s*,\s*["'](?:arg|param|input)"""
+    r"""|<(?:function=|invoke name="|tool_call>\s*)([\w.:-]+)"""
+    r"""|\A\s*(?:```\w*\s*)?\[?([\w.:-]+)\(\s*(?:\w+\s*=|["'{)])"""
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,10 @@ class Syntax:
     opening: str
     """A pattern for the start of a call. Its groups, then the text that follows, go to `read`."""
     read: Callable[[re.Match[str], str, Tools], Iterator[tuple[Any, Any]]]
+
+    def prose(self, generated: str) -> str:
+        """What stands outside the reasoning, before any call."""
+        return re.split(self.opening, _THINKING.sub("", generated), maxsplit=1)[0]
 
     def first_call(self, generated: str, tools: Tools) -> ToolCall | None:
         """None if no call was begun outside the reasoning; ValueError if it is unfinished or broken."""
@@ -37,6 +46,12 @@ class Syntax:
         except RecursionError as error:
             raise ValueError("nested too deeply") from error
         return None
+
+
+def written_call_name(generated: str, tools: Tools) -> str | None:
+    """The offered tool that a reply calls in plain text or in another family's syntax, which agents miss."""
+    found = _WRITTEN_CALL.finditer(_THINKING.sub("", generated))
+    return next((name for call in found for name in call.groups() if name in tools), None)
 
 
 def _json_calls(_: re.Match[str], text: str, tools: Tools) -> Iterator[tuple[Any, Any]]:

@@ -1,76 +1,134 @@
-"""Tool choices, counted by condition."""
+"""Tool choice in words and tables."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import get_args
 
+from harness.report.accuracy import SCORED, Accuracy, Arm, Comparison, accuracies
 from harness.report.document import Block, Paragraph
+from harness.report.labels import counted
 from harness.report.model import ModelResults
-from harness.report.tables import TableRow, condition_table, percent
-from harness.results.intervals import wilson_interval
-from harness.results.rows import UNSCORED, ChoiceOutcome, ConditionValues
+from harness.report.tables import TableRow, condition_table, known, percent
+from harness.results.paired import LEVEL, POWER, Difference, Rate
 
-SCORED: list[str] = [outcome for outcome in get_args(ChoiceOutcome) if outcome not in UNSCORED]
-MEANING = "Agreement with the recording is not correctness. A twin is its own outcome, not an error."
-
-
-@dataclass(frozen=True)
-class Tally:
-    condition: ConditionValues
-    """With `mode` and `arm` as two more axes."""
-    outcomes: Counter[str]
-    scored_decisions: frozenset[str]
-
-    @property
-    def scored(self) -> int:
-        return len(self.scored_decisions)
+_MODES = {"generate": "free generation", "probability": "probability mode"}
+_DETAILS = {"plain_text": "of malformed: plain text", "tool_absent": "needed tool absent"}
 
 
-def tallies(model: ModelResults) -> list[Tally]:
-    """In the plan's order. A choice's condition holds only some of the plan's axes."""
-    planned = list(model.conditions.values())
-    ranked = []
-
-    for (_, mode, arm), rows in model.run.choices.groupby(["condition_id", "mode", "arm"], sort=False):
-        condition = rows["condition"].iloc[0]
-        rank = next((i for i, each in enumerate(planned) if condition.items() <= each.items()), len(planned))
-        scored = frozenset(rows["decision"][rows["outcome"].isin(SCORED)])
-        ranked.append((rank, Tally(condition | {"mode": mode, "arm": arm}, Counter(rows["outcome"]), scored)))
-    return [tally for _, tally in sorted(ranked, key=lambda pair: pair[0])]
+def title_of(accuracy: Accuracy) -> str:
+    subject = "accuracy on model-labelled tasks" if accuracy.labelled else "agreement with the recording"
+    return f"Tool choice, {_MODES[accuracy.mode]}: {subject}"
 
 
-def unlike_decisions_note(counts: list[Tally]) -> str:
-    if len({tally.scored_decisions for tally in counts if tally.scored}) < 2:
+def meaning_of(accuracy: Accuracy) -> str:
+    sentences = [
+        "" if accuracy.labelled else "Agreement with the recording is not correctness.",
+        "Figures are mean probabilities of a tool's name once a call is opened; arguments are not checked."
+        if accuracy.mode == "probability"
+        else "",
+        "Right is exact or twin.",
+        "The unrelated arm is the control: as many other tools and tokens in the twins' place."
+        if any(arm.name == "unrelated" for arm in accuracy.arms)
+        else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def weakness_of(accuracy: Accuracy) -> str:
+    if not accuracy.too_weak:
         return ""
-    return "The rows were not all scored on the same decisions, so they are not strictly comparable."
+    return (
+        "Warning: the baseline is too weak for these comparisons to mean much. It is under 25%, or not "
+        f"surely above the {percent(accuracy.constant_guess)} that always giving one answer would score."
+    )
+
+
+def rate_label(rate: Rate | None) -> str | None:
+    if rate is None:
+        return None
+    return percent(rate.value) + (
+        "" if not rate.interval else " ({:.0f}-{:.0f})".format(*(100 * x for x in rate.interval))
+    )
+
+
+def difference_label(difference: Difference) -> str:
+    """In percentage points."""
+    value, margin = 100 * difference.value, 100 * (difference.margin or 0)
+    span = f" ({max(-100, value - margin):+.1f} to {min(100, value + margin):+.1f})" if margin else ""
+    return f"{value:+.1f}{span}"
+
+
+def verdict_of(difference: Difference) -> str:
+    if difference.detectable is None:
+        return "untested: one session"
+    if difference.found:
+        return "better" if difference.value > 0 else "worse"
+    if difference.detectable >= 1:
+        return "too little data to see any effect"
+    return f"no detectable effect (could see {100 * difference.detectable:.0f})"
 
 
 def choice_blocks(model: ModelResults) -> list[Block]:
-    counts = tallies(model)
-    if not counts:
-        wanted = "tool_choice" in ((model.run.info.get("scenario") or {}).get("measure") or [])
-        return [Paragraph("No tool choice was recorded.")] if wanted else []
-    seen = {outcome for tally in counts for outcome in tally.outcomes}
-    rows = [_row(tally, seen) for tally in counts]
-    note = (
-        f"{MEANING} Shares are of the n scored decisions. Intervals are 95% Wilson intervals, which treat "
-        f"decisions as independent; no difference between rows is tested. {unlike_decisions_note(counts)}"
-    )
-    title = "Tool choice: agreement with the recording."
-    return [*condition_table(title, [tally.condition for tally in counts], rows), Paragraph(note)]
+    found = accuracies(model)
+    if not found and "tool_choice" in ((model.run.info.get("scenario") or {}).get("measure") or []):
+        return [Paragraph("No tool choice was recorded.")]
+    return [block for accuracy in found for block in _blocks(accuracy)]
 
 
-def _rate(successes: int, trials: int) -> str | None:
-    if not trials:
-        return None
-    low, high = wilson_interval(successes, trials)
-    return f"{percent(successes / trials)} ({low * 100:.0f}-{high * 100:.0f})"
+def _blocks(accuracy: Accuracy) -> list[Block]:
+    arms, comparisons = accuracy.arms, accuracy.comparisons
+    seen = {name for arm in arms for name, total in arm.outcomes.items() if total}
+    unscored = sorted({name for arm in arms for name in arm.rows["outcome"]} - set(SCORED))
+    rows = [
+        _arm_row(arm, accuracy, [n for n in (*SCORED, "unresolved") if n in seen], unscored) for arm in arms
+    ]
+    unit = "task" if accuracy.labelled else "session"
+    clusters = len({name for arm in arms for name in arm.scored["cluster"]})
+    notes = [
+        meaning_of(accuracy),
+        f"Intervals are 95%, over {counted(clusters, unit)}."
+        if clusters > 1
+        else f"One {unit} gives no interval, since its decisions are not independent.",
+        "Rows with another n were scored on other decisions."
+        if len({len(a.scored) for a in arms} - {0}) > 1
+        else "",
+        weakness_of(accuracy),
+    ]
+    blocks: list[Block] = [
+        *condition_table(f"{title_of(accuracy)}.", [arm.label for arm in arms], rows),
+        Paragraph(" ".join(filter(None, notes))),
+    ]
+    if comparisons:
+        labels = [each.arm.condition | {"against": each.against} for each in comparisons]
+        title = f"Paired differences in the share right, in points ({_MODES[accuracy.mode]})."
+        blocks += condition_table(title, labels, list(map(_comparison_row, comparisons)), every_axis=True)
+    if any(each.difference.margin for each in comparisons):
+        blocks.append(
+            Paragraph(
+                f"These intervals hold for {counted(len(comparisons), 'comparison')} at once, at "
+                f'{1 - LEVEL:.0%}. "Could see" is the smallest true difference that this run would find '
+                f"{POWER:.0%} of the time."
+            )
+        )
+    return blocks
 
 
-def _row(tally: Tally, seen: set[str]) -> TableRow:
-    outcomes = tally.outcomes
-    row: TableRow = {"n": f"{tally.scored:,}", "exact share": _rate(outcomes["exact"], tally.scored)}
-    if "twin" in seen:
-        row["exact or twin"] = _rate(outcomes["exact"] + outcomes["twin"], tally.scored)
-    row |= {name: f"{outcomes[name]:,}" for name in SCORED if name in seen or name == "exact"}
-    return row | {f"unscored: {name}": f"{outcomes[name]:,}" for name in sorted(seen - set(SCORED))}
+def _arm_row(arm: Arm, accuracy: Accuracy, outcomes: list[str], unscored: list[str]) -> TableRow:
+    count, every, details = len(arm.scored), Counter(arm.rows["outcome"]), Counter(arm.scored["detail"])
+    row: TableRow = {
+        "prompt tokens": known(arm.rows["prompt_tokens"].mean()),
+        "n": f"{count:,}",
+        "right": rate_label(arm.right),
+    }
+    for name in outcomes:
+        total = arm.outcomes.get(name, 0)
+        row[name] = f"{total:,.0f}" if accuracy.mode == "generate" else known(total / (count or 1), percent)
+    row |= {label: known(details[name] or None) for name, label in _DETAILS.items()}
+    return row | {f"unscored: {name}": f"{every[name]:,}" for name in unscored}
+
+
+def _comparison_row(comparison: Comparison) -> TableRow:
+    change = comparison.difference
+    return {
+        "pairs": f"{change.pairs:,}",
+        "difference": difference_label(change),
+        "verdict": verdict_of(change),
+    }

@@ -13,7 +13,7 @@ def counted(count: int, noun: str) -> str:
 
 def value_label(value: int | str | None) -> str:
     if value is None:
-        return "as recorded"
+        return "-"
     return f"{value:,}" if type(value) is int else str(value)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness.report import choices, cost, gaps
+from harness.report import choices, cost, gaps, served
 from harness.report.document import Block, Bullets, Heading, Image, Paragraph
 from harness.report.labels import condition_label, counted, machine_label, unfinished_label, varied_axes
 from harness.report.model import ModelResults
@@ -20,6 +20,7 @@ def summarise(info: dict[str, Any], models: list[ModelResults], plots: dict[str,
         blocks += [
             Heading(model.name, 2),
             Paragraph(_setting(model)),
+            *served.server_blocks(model),
             *cost.prefill_blocks(model),
             Paragraph(cost.accuracy_note(model)),
             *cost.memory_blocks(model),

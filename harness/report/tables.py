@@ -1,6 +1,7 @@
 """Tables with a row for each condition."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import pandas as pd
 
@@ -29,9 +30,10 @@ def condition_table(
     rows: Sequence[TableRow],
     merge: bool = False,
     sparse: bool = False,
+    every_axis: bool = False,
 ) -> list[Table]:
     """`merge` drops axes that change no number, and `sparse` rows without one. Empty if all is unknown."""
-    axes = varied_axes(conditions)
+    axes = list(dict.fromkeys(chain(*conditions))) if every_axis else varied_axes(conditions)
     kept, positions = merge_alike(conditions, rows) if merge else (axes, list(range(len(rows))))
     if sparse:
         positions = [i for i in positions if any(rows[i].values())]

@@ -38,11 +38,16 @@ def _condition_text(items: frozenset[tuple[str, int | str]]) -> str:
     return json.dumps(dict(items), sort_keys=True)
 
 
-def read_run(path: Path) -> Run:
+def read_info(path: Path) -> dict[str, Any]:
     info = None if path.is_file() else files.read_info(path)
     if info is None:
         raise UserError(f"{path} is not a run folder: it has no {files.RUN_FILE}. Name the --out of a run.")
-    return Run(info, *(_frame(path, row_type) for row_type in (CellRow, RequestRow, CheckRow, ChoiceRow)))
+    return info
+
+
+def read_run(path: Path) -> Run:
+    frames = (_frame(path, row_type) for row_type in (CellRow, RequestRow, CheckRow, ChoiceRow))
+    return Run(read_info(path), *frames)
 
 
 def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ class Estimate:
     """Half the interval's width, as a fraction of the value. None where nothing was repeated."""
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
     z = statistics.NormalDist().inv_cdf(_UPPER_TAIL)
     centre = successes + z**2 / 2
     spread = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)

@@ -39,6 +39,15 @@ class CellRow:
     """Recorded replies longer than the reserve."""
     replies_not_fitting: int | None = None
     """Recorded replies longer than what their prompt left of the window."""
+    calling_requests: int | None = None
+    """Requests whose recorded reply calls a tool."""
+    needed_tool_absent: int | None = None
+    """Of those, how many were not offered a tool that the reply calls."""
+    upper_bound: bool = False
+    """A step looked at later turns, so no agent could save as much."""
+    embedding_seconds: float | None = None
+    """What the cell's steps would spend on embeddings over the session, from measured rates."""
+    embedding_bytes: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,11 +108,17 @@ class CheckRow:
     derived_seconds: float
 
 
+ChoiceMode = Literal["generate", "probability"]
 ChoiceOutcome = Literal[
     "exact", "twin", "near_miss", "wrong_tool", "unknown_tool", "bad_arguments", "malformed", "no_call",
     "cut_off", "overflow", "unparsed_syntax", "out_of_memory", "crashed",
 ]  # fmt: skip
-UNSCORED: frozenset[ChoiceOutcome] = frozenset({"overflow", "unparsed_syntax", "out_of_memory", "crashed"})
+ChoiceDetail = Literal["plain_text", "prose_limit", "tool_absent"]
+"""A call that no parser would take for one; no call begun within the limit; no right tool was offered."""
+RIGHT: frozenset[ChoiceOutcome] = frozenset({"exact", "twin"})
+RETRIED: frozenset[ChoiceOutcome] = frozenset({"out_of_memory", "crashed"})
+"""Outcomes that are no answer, so a resumed run asks again."""
+UNSCORED: frozenset[ChoiceOutcome] = RETRIED.union(("overflow", "unparsed_syntax"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,16 +132,51 @@ class ChoiceRow:
     """Only the axes that change the prompt, since the cache cannot change a choice."""
     decision: str
     """`SESSION#REQUEST`."""
-    mode: Literal["generate", "probability"] = "generate"
+    mode: ChoiceMode = "generate"
     arm: str = "main"
+    """Or `unrelated`: the control, with as many unrelated tools and tokens in the twins' place."""
+    labelled: bool = False
+    """A shipped task, so `expected` is right. Otherwise it is only what the recording did."""
+    tool_order: int = 0
     preamble_inferred: bool
     prompt_tokens: int
+    preamble_tokens: int | None = None
     tools_offered: int
     expected: list[str] = field(default_factory=list)
-    """The tools that the recorded reply called."""
+    """The acceptable tools, or those that the recorded reply called."""
     chosen: str | None
     """Only ever the name of an offered tool, since other generated text may quote the session."""
     outcome: ChoiceOutcome
+    detail: ChoiceDetail | None = None
+    probabilities: dict[str, float] | None = None
+    """In probability mode, by the outcome that a name would have. `unresolved` was too small to follow."""
 
 
-Row = CellRow | RequestRow | CheckRow | ChoiceRow
+RecallOutcome = Literal[
+    "recalled", "fetched_again", "admitted_unknown", "invented", "no_answer",
+    "overflow", "out_of_memory", "crashed",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecallRow:
+    """A question about something that we planted earlier in the session."""
+
+    FILE: ClassVar = "recalls.jsonl"
+    KEY: ClassVar = ("model", "session", "condition", "probe")
+
+    model: str
+    session: str
+    condition: ConditionValues
+    """Only the axes that change the prompt."""
+    probe: str
+    planted_in: Literal["goal", "user", "tool_result", "preamble"]
+    planted_request: int
+    in_prompt: bool
+    """Whether the steps left the answer in the prompt."""
+    preamble_inferred: bool
+    prompt_tokens: int
+    outcome: RecallOutcome
+
+
+Row = CellRow | RequestRow | CheckRow | ChoiceRow | RecallRow

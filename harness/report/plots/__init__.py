@@ -1,17 +1,21 @@
 """Each model's plots, as PNG and SVG."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from harness.report.document import Image
 from harness.report.model import ModelResults
-from harness.report.plots import choices, memory, prefill, style, timeline, window
+from harness.report.plots import choices, effects, memory, prefill, style, timeline, window
 
-_PLOTS = {
+_PLOTS: dict[str, Callable[[ModelResults], style.Plot | None]] = {
     "prefill": prefill.draw,
     "timeline": timeline.draw,
     "memory": memory.draw,
-    "tool-choice": choices.draw,
+    "tool-choice": partial(choices.draw, mode="generate"),
+    "tool-probability": partial(choices.draw, mode="probability"),
+    "tool-effects": effects.draw,
     "window": window.draw,
 }
 _OUR_FILE = re.compile(rf"model\d+-({'|'.join(_PLOTS)})\.(png|svg)")

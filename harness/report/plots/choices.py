@@ -1,61 +1,57 @@
-"""Tool outcomes by condition."""
+"""Tool outcomes by condition, each beside its control."""
 
 from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
-from harness.report.choices import MEANING, SCORED, tallies, unlike_decisions_note
+from harness.report.accuracy import SCORED, accuracies
+from harness.report.choices import meaning_of, title_of, weakness_of
 from harness.report.labels import varied_axes
 from harness.report.model import ModelResults
 from harness.report.plots import style
-from harness.results.intervals import wilson_interval
+from harness.results.rows import ChoiceMode
 
-# Blues agree with the recording, and the rest do not.
-_COLOURS = [
-    style.BLUE,
-    style.SKY,
-    "#F0E442",
-    style.RED,
-    style.PINK,
-    style.ORANGE,
-    "#882255",
-    "#BBBBBB",
-    "#666666",
-]
+# Blues are right, and the rest are not.
+_SCORED_COLOURS = [style.BLUE, style.SKY, "#F0E442", style.RED, style.PINK, style.ORANGE, "#882255"]
+_COLOURS = dict(
+    zip([*SCORED, "unresolved"], [*_SCORED_COLOURS, "#BBBBBB", "#666666", "#E6E6E6"], strict=True)
+)
 
 
-def draw(model: ModelResults) -> style.Plot | None:
-    every = tallies(model)
-    counts = every[: style.MAX_BARS]
-    if not any(tally.scored for tally in counts):
+def draw(model: ModelResults, mode: ChoiceMode) -> style.Plot | None:
+    accuracy = next((each for each in accuracies(model) if each.mode == mode and each.baseline), None)
+    if not accuracy:
         return None
-    conditions = [tally.condition for tally in counts]
-    figure, chart = style.bar_chart(conditions, varied_axes(conditions))
-    colours = dict(zip(SCORED, _COLOURS, strict=True))
+    arms = accuracy.arms[: style.MAX_BARS]
+    labels = [arm.label for arm in arms]
+    figure, chart = style.bar_chart(labels, varied_axes(labels))
     outline = [withStroke(linewidth=3, foreground="white")]
-    for row, tally in enumerate(counts):
-        unscored = tally.outcomes.total() - tally.scored
-        label = f" n = {tally.scored:,}" + (f", {unscored:,} unscored" if unscored else "")
-        chart.text(101, row, label, va="center")
-        if not tally.scored:
-            continue
-        shares = {name: 100 * tally.outcomes[name] / tally.scored for name in SCORED}
-        style.stacked_bar(chart, row, [(share, colours[name]) for name, share in shares.items()])
-        low, high = wilson_interval(tally.outcomes["exact"], tally.scored)
-        chart.plot(
-            [100 * low, 100 * high], [row, row], "|-", color="black", path_effects=outline, clip_on=False
+    for row, arm in enumerate(arms):
+        scored, unscored = len(arm.scored), len(arm.rows) - len(arm.scored)
+        chart.text(
+            101, row, f" n = {scored:,}" + (f", {unscored:,} unscored" if unscored else ""), va="center"
         )
+        if not arm.right:
+            continue
+        style.stacked_bar(
+            chart, row, [(100 * arm.outcomes.get(n, 0) / scored, c) for n, c in _COLOURS.items()]
+        )
+        if arm.right.interval:
+            ends = [100 * end for end in arm.right.interval]
+            chart.plot(ends, [row, row], "|-", color="black", path_effects=outline, clip_on=False)
     chart.set_xlim(0, 100)
-    chart.set_xlabel("Share of scored decisions (%)")
+    chart.set_xlabel("Share of scored decisions (%)" if mode == "generate" else "Mean probability (%)")
     legend: dict[str, Artist] = {
         name.replace("_", " "): Patch(color=colour)
-        for name, colour in colours.items()
-        if any(tally.outcomes[name] for tally in counts)
+        for name, colour in _COLOURS.items()
+        if any(arm.outcomes.get(name) for arm in arms)
     }
     caption = [
-        MEANING,
-        "Whiskers are 95% Wilson intervals for the exact share; no difference between rows is tested.",
-        unlike_decisions_note(counts),
-        style.shown_bars_note(len(every)),
+        meaning_of(accuracy),
+        "Whiskers are 95% intervals for the share right. Compare rows by their paired differences."
+        if any(arm.right and arm.right.interval for arm in arms)
+        else "",
+        weakness_of(accuracy),
+        style.shown_bars_note(len(accuracy.arms)),
     ]
-    return style.Plot(figure, "Tool choice: agreement with the recording", legend, caption)
+    return style.Plot(figure, title_of(accuracy), legend, caption)

@@ -1,0 +1,5 @@
+from collections.abc import Callable
+
+from harness.sessions.model import Request
+
+UserStep = Callable[[Request], Request]

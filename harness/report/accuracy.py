@@ -1,0 +1,135 @@
+"""Choice rows as scores by condition, and the paired comparisons between them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import pandas as pd
+
+from harness.report.model import ModelResults
+from harness.results.paired import Difference, Rate, difference, rate
+from harness.results.rows import RIGHT, UNSCORED, ChoiceMode, ChoiceOutcome, ConditionValues
+
+SCORED: list[str] = [outcome for outcome in get_args(ChoiceOutcome) if outcome not in UNSCORED]
+_MIN_BASELINE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """One condition, or its control, in one mode."""
+
+    condition: ConditionValues
+    name: str
+    rows: pd.DataFrame
+
+    @cached_property
+    def scored(self) -> pd.DataFrame:
+        """By decision, with a `score` from 0 to 1 and the `cluster` that it is not independent of."""
+        rows = self.rows[self.rows["outcome"].isin(SCORED)]
+        scores = [
+            float(outcome in RIGHT) if shares is None else sum(shares.get(name, 0.0) for name in RIGHT)
+            for outcome, shares in zip(rows["outcome"], rows["probabilities"], strict=True)
+        ]
+        clusters = rows["decision"].where(rows["labelled"].astype(bool), rows["session"])
+        return rows.assign(score=scores, cluster=clusters).set_index("decision")
+
+    @cached_property
+    def right(self) -> Rate | None:
+        return (
+            None
+            if self.scored.empty
+            else rate(self.scored["score"].tolist(), self.scored["cluster"].tolist())
+        )
+
+    @cached_property
+    def outcomes(self) -> dict[str, float]:
+        """Counts of scored decisions, which probability mode shares out among the outcomes."""
+        totals: dict[str, float] = {}
+        for outcome, shares in zip(self.scored["outcome"], self.scored["probabilities"], strict=True):
+            for name, share in (shares or {outcome: 1}).items():
+                totals[name] = totals.get(name, 0) + share
+        return totals
+
+    @property
+    def label(self) -> ConditionValues:
+        return self.condition | {"arm": self.name}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    arm: Arm
+    against: str
+    """`baseline` or `control`."""
+    difference: Difference
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """One model's choices in one mode. Its comparisons are one family."""
+
+    mode: ChoiceMode
+    arms: list[Arm]
+    """In the plan's order, each control after its condition."""
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.arms[0].rows["labelled"].astype(bool).all())
+
+    @cached_property
+    def baseline(self) -> Arm | None:
+        """The first condition that could be scored."""
+        return next((arm for arm in self.arms if arm.name == "main" and arm.right), None)
+
+    def control_of(self, arm: Arm) -> Arm | None:
+        return next((a for a in self.arms if a.condition == arm.condition and a.name != "main"), None)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        pairs = [
+            (arm, against, arm.scored.join(other.scored["score"].rename("other"), how="inner"))
+            for arm in self.arms
+            if arm.name == "main"
+            for against, other in (("baseline", self.baseline), ("control", self.control_of(arm)))
+            if other and other is not arm
+        ]
+        pairs = [pair for pair in pairs if len(pair[2])]
+        return [
+            Comparison(
+                arm,
+                against,
+                difference((both["score"] - both["other"]).tolist(), both["cluster"].tolist(), len(pairs)),
+            )
+            for arm, against, both in pairs
+        ]
+
+    @cached_property
+    def constant_guess(self) -> float:
+        """The baseline score of the best single answer, given whatever is asked."""
+        expected = self.baseline.scored["expected"] if self.baseline else pd.Series([[]])
+        return max(Counter(name for names in expected for name in names or [""]).values()) / len(expected)
+
+    @property
+    def too_weak(self) -> bool:
+        """A model that is not surely choosing by the task has nothing for a change to harm."""
+        right = self.baseline and self.baseline.right
+        if not isinstance(right, Rate):
+            return False
+        return (right.interval or (right.value,))[0] <= self.constant_guess or right.value < _MIN_BASELINE
+
+
+def accuracies(model: ModelResults) -> list[Accuracy]:
+    """Free generation first, since it is the headline."""
+    planned, choices = list(model.conditions.values()), model.run.choices
+
+    def rank(arm: Arm) -> tuple[int, bool]:
+        # A choice's condition holds only some of the plan's axes.
+        places = (i for i, each in enumerate(planned) if arm.condition.items() <= each.items())
+        return next(places, len(planned)), arm.name != "main"
+
+    found = []
+    for mode in get_args(ChoiceMode):
+        groups = choices[choices["mode"] == mode].groupby(["condition_id", "arm"], sort=False)
+        if arms := [Arm(rows["condition"].iloc[0], str(name), rows) for (_, name), rows in groups]:
+            found.append(Accuracy(mode, sorted(arms, key=rank)))
+    return found
