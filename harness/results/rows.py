@@ -39,6 +39,8 @@ class CellRow:
     """Recorded replies longer than the reserve."""
     replies_not_fitting: int | None = None
     """Recorded replies longer than what their prompt left of the window."""
+    requests_dropped: int | None = None
+    """Recorded requests that the steps made needless, such as retries."""
     calling_requests: int | None = None
     """Requests whose recorded reply calls a tool."""
     needed_tool_absent: int | None = None
