@@ -15,7 +15,7 @@ from harness.context.condition import MAX_TOKENS, Condition
 from harness.errors import UserError
 from harness.results.rows import ChoiceMode, ConditionValues
 from harness.shipped import SUITES
-from harness.units import parse_tokens
+from harness.units import parse_bytes, parse_tokens
 
 Measure = Literal["cost", "tokens", "tool_choice", "recall", "cache_reuse"]
 Positive = Annotated[int, Field(ge=1)]
@@ -25,7 +25,10 @@ BASELINE = "recorded"
 """The variant that changes nothing."""
 _MAX_FILE_BYTES = 2**20
 _LISTS = ("sessions", "models", "measure", "choice_modes")
-_NAME_LISTS = ("without_tools",)
+_NAME_LISTS = ("without_tools", "kept_fields", "user_steps")
+_OFF = ("off", "none", "recorded")
+"""Each leaves an axis at its default."""
+_FRACTION = re.compile(r"\d*\.\d+")
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d+)?)\s*%")
 
 
@@ -173,7 +176,9 @@ def _is_beside(scenario_path: Path, model: str) -> bool:
 
 
 def _label(value: Any) -> Any:
-    return ", ".join(value) or "none" if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return ", ".join(value) or "none"
+    return "off" if value is None else f"{value:g}" if isinstance(value, float) else value
 
 
 def _axis_values(table: dict[str, Any], window_tokens: int) -> dict[str, Any]:
@@ -181,6 +186,8 @@ def _axis_values(table: dict[str, Any], window_tokens: int) -> dict[str, Any]:
 
 
 def _axis_value(axis: str, value: Any, window_tokens: int) -> Any:
+    if value is False or _word(value) in _OFF:
+        return Condition.model_fields[axis].default
     if axis in _NAME_LISTS:
         value = tuple(_as_list(value))
     elif isinstance(value, str) and axis.endswith("_tokens"):
@@ -188,10 +195,21 @@ def _axis_value(axis: str, value: Any, window_tokens: int) -> Any:
         value = round(float(share[1]) / 100 * window_tokens) if share else parse_tokens(value)
     elif isinstance(value, str) and value.strip().isdecimal():
         value = int(value)
+    elif isinstance(value, str) and axis.endswith("_bytes"):
+        value = _bytes(axis, value)
+    elif isinstance(value, str) and _FRACTION.fullmatch(value.strip()):
+        value = float(value)
     try:
         return getattr(Condition(**{axis: _word(value)}), axis)
     except ValidationError as error:
         raise _first_problem(error) from error
+
+
+def _bytes(axis: str, text: str) -> int:
+    try:
+        return parse_bytes(text if text.strip()[-1:].isalpha() else f"{text.strip()}B")
+    except UserError:
+        raise UserError(f'{axis} cannot be {text!r:.60}. Write it like 4500 or "8KB".') from None
 
 
 def _first_problem(error: ValidationError) -> UserError:
@@ -217,7 +235,7 @@ def _lowered(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _word(value: Any) -> Any:
-    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+    return re.sub(r"[-\s]+", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
 def _as_list(value: Any) -> list[Any]:
