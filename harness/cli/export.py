@@ -16,10 +16,10 @@ def export(
 ) -> None:
     """Print a session's requests as OpenAI chat bodies, one a line."""
     from harness.sessions.export import export_lines
-    from harness.sessions.reading import read_preamble, read_sessions
+    from harness.sessions.reading import iter_sessions, read_preamble
 
     def warn(message: str) -> None:
         print(f"Warning: {printable(message)}", file=sys.stderr)
 
-    for line in export_lines(read_sessions([path], read_preamble(preamble) if preamble else None, warn)):
+    for line in export_lines(iter_sessions([path], read_preamble(preamble) if preamble else None, warn)):
         print(line)

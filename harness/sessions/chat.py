@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any, Literal, TypeVar
 
 from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, embedded_json
+from harness.sessions.agents import Agent, agent_of, injected_length
 from harness.sessions.model import Message, Preamble, Section, ToolCall
 from harness.sessions.sections import split_prompt
 from harness.tools.definition import Tool
@@ -22,8 +23,46 @@ ROLES: dict[str, Literal["system", "user", "assistant", "tool"]] = {
     "tool": "tool",
     "function": "tool",
 }
-_PLACEHOLDERS = {"image": IMAGE, "image_url": IMAGE, "input_audio": "[audio]", "file": "[file]"}
+_PLACEHOLDERS = {
+    "image": IMAGE,
+    "image_url": IMAGE,
+    "input_image": IMAGE,
+    "audio": "[audio]",
+    "input_audio": "[audio]",
+    "file": "[file]",
+    "input_file": "[file]",
+    "document": "[file]",
+}
 _Sent = TypeVar("_Sent", Message, Preamble)
+
+
+class Failed(dict[str, Any]):
+    """A tool result that is marked as an error. The chat shape has no field for that."""
+
+
+def user_wire(texts: Sequence[str], role: str = "user") -> Json:
+    parts = [{"type": "text", "text": text} for text in texts]
+    return {"role": role, "content": texts[0] if len(texts) == 1 else parts}
+
+
+def assistant_wire(text: str, reasoning: str, calls: Sequence[Json]) -> Json:
+    optional = {"reasoning_content": reasoning, "tool_calls": list(calls)}
+    return {"role": "assistant", "content": text} | {key: value for key, value in optional.items() if value}
+
+
+def call_wire(call_id: Any, name: Any, arguments: Any) -> Json:
+    """`arguments` is their JSON text as it was written, or their value."""
+    if not isinstance(arguments, str):
+        arguments = json.dumps(
+            {} if arguments is None else arguments, ensure_ascii=False, separators=(",", ":")
+        )
+    function = {"name": as_text(name), "arguments": arguments}
+    return {"id": _identifier(call_id), "type": "function", "function": function}
+
+
+def result_wire(call_id: Any, text: str, failed: bool = False) -> Json:
+    wire = {"role": "tool", "tool_call_id": _identifier(call_id), "content": text}
+    return Failed(wire) if failed else wire
 
 
 def role_of(wire: Json) -> str | None:
@@ -36,7 +75,12 @@ def text_of(content: Any) -> str:
         return content or ""
     if not isinstance(content, list):
         return json.dumps(content, ensure_ascii=False)
-    return "\n".join(filter(None, map(_part_text, content)))
+    return "\n".join(texts_of(content))
+
+
+def texts_of(content: Any) -> list[str]:
+    """The text of each part that has any."""
+    return list(filter(None, map(_part_text, content if isinstance(content, list) else [content])))
 
 
 def _part_text(part: Any) -> str:
@@ -50,10 +94,11 @@ def message_from(wire: Json) -> Message:
     text = text_of(wire.get("content")) or as_text(wire.get("refusal"))
     if role == "assistant":
         reasoning = next(filter(None, (as_text(wire.get(key)) for key in REASONING_FIELDS)), "")
-        return _sent_as(Message(role, text, reasoning, _calls(wire)), wire)
+        return sent_as(Message(role, text, reasoning, _calls(wire)), wire)
     # Before calls had ids, a result named its function.
     answers = wire.get("name") if wire["role"] == "function" else wire.get("tool_call_id")
-    return _sent_as(Message(role, text, call_id=_identifier(answers) if role == "tool" else ""), wire)
+    call_id = _identifier(answers) if role == "tool" else ""
+    return sent_as(Message(role, text, call_id=call_id, failed=isinstance(wire, Failed)), wire)
 
 
 def _calls(wire: Json) -> tuple[ToolCall, ...]:
@@ -76,25 +121,34 @@ def _identifier(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _sent_as(target: _Sent, wire: Json) -> _Sent:
+def sent_as(target: _Sent, wire: Json) -> _Sent:
     object.__setattr__(target, "wire", wire)
     return target
 
 
 def split_leading(messages: Any) -> tuple[list[Json], list[Json]]:
-    """The leading system messages and the rest, leaving out roles that no server takes."""
+    """The messages before the user's first word and the rest, leaving out roles that no server takes."""
     known = [wire for wire in as_objects(messages) if role_of(wire)]
-    leading = list(takewhile(lambda wire: role_of(wire) == "system", known))
+    leading = list(takewhile(is_preamble, known))
     return leading, known[len(leading) :]
+
+
+def is_preamble(wire: Json) -> bool:
+    """Whether it is system text, or instructions that the agent sends in the user's name."""
+    if role_of(wire) != "user":
+        return role_of(wire) == "system"
+    texts = texts_of(wire.get("content"))
+    return 0 < injected_length(texts) == len(texts)
 
 
 class Interner:
     """Gives back the same object for a message, tool or preamble that one file sends again."""
 
-    def __init__(self) -> None:
+    def __init__(self, agent: Agent | None = None) -> None:
+        self._agent = agent
         self._messages: dict[tuple[str, int], Message] = {}
         self._tools: dict[str, Tool] = {}
-        self._sections: dict[tuple[str, str], Section] = {}
+        self._sections: dict[tuple[str, str, str], Section] = {}
         self._preambles: dict[tuple[Any, ...], Preamble] = {}
 
     def messages(self, wires: Sequence[Json]) -> list[Message]:
@@ -110,23 +164,35 @@ class Interner:
             messages.append(self._messages[key])
         return messages
 
-    def preamble(self, leading: list[Json], body: Json) -> Preamble:
-        """From the leading system messages, and the body's `tools` and mark of a stand-in."""
+    def preamble(
+        self, leading: list[Json], body: Json, *, partial: bool = False, is_chat: bool = True
+    ) -> Preamble:
+        """From the leading messages, and the body's `tools` and mark of a stand-in.
+
+        Unless the body `is_chat`, its tools are exported in the chat shape rather than as they were.
+        """
         wire = {"messages": leading} | {key: body[key] for key in ("tools", "functions") if key in body}
         mark = as_object(body.get("metadata"))
         inferred = mark.get("preamble") == "inferred"
         estimate = embedded_json(as_text(mark.get("estimated_preamble_tokens"))) if inferred else None
-        key = repr(wire), inferred, repr(estimate), "model" in body
+        key = repr(wire), inferred, repr(estimate), "model" in body, partial
         if key not in self._preambles:
-            sections = [part for system in leading for part in split_prompt(text_of(system.get("content")))]
-            tools = tools_from(body.get("tools") or body.get("functions"))
+            texts = [text_of(message.get("content")) for message in leading]
+            agent = self._agent or agent_of("\n".join(texts))
+            sections = [part for text in texts for part in split_prompt(text, agent)]
+            tools = agent.categorised(tools_from(body.get("tools") or body.get("functions"), sent=True))
+            if not is_chat:
+                wire = {"messages": leading} | ({"tools": [t.as_openai() for t in tools]} if tools else {})
             preamble = Preamble(
-                tuple(self._sections.setdefault((part.name, part.text), part) for part in sections),
+                tuple(
+                    self._sections.setdefault((part.name, part.joint, part.text), part) for part in sections
+                ),
                 tuple(self._tools.setdefault(repr(tool), tool) for tool in tools),
                 inferred,
                 as_count(estimate) or None,
                 # Only a real request names a model.
                 tools_recorded="model" in body,
+                partial=partial,
             )
-            self._preambles[key] = _sent_as(preamble, wire)
+            self._preambles[key] = sent_as(preamble, wire)
         return self._preambles[key]

@@ -1,28 +1,27 @@
 """Requests as OpenAI chat bodies."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from harness.jsonfiles import Json, as_object
-from harness.sessions.model import Message, Preamble, Request, Session, ToolCall
+from harness.sessions.chat import call_wire
+from harness.sessions.model import Message, Preamble, Request, Session
 
 
-def export_lines(sessions: Sequence[Session]) -> Iterator[str]:
+def export_lines(sessions: Iterable[Session]) -> Iterator[str]:
     """Every request, side requests included, as one line of JSON each, in the order of its file."""
-    requests = [
-        (session.file_number, request)
-        for session in sessions
-        for request in (*session.requests, *session.side_requests)
-    ]
-    for _, request in sorted(requests, key=lambda pair: (pair[0], pair[1].position)):
-        # ASCII only, so that no control character reaches a terminal and any locale can print it.
-        yield json.dumps(chat_body(request), separators=(",", ":"))
+    for _, of_file in groupby(sessions, key=lambda session: session.file_number):
+        requests = [request for session in of_file for request in (*session.requests, *session.side_requests)]
+        for request in sorted(requests, key=lambda request: request.position):
+            # ASCII only, so that no control character reaches a terminal and any locale can print it.
+            yield json.dumps(chat_body(request), separators=(",", ":"))
 
 
 def chat_body(request: Request) -> Json:
     """The result shares objects with the request, so copy any part before changing it."""
     preamble = request.preamble
-    body = request.settings | (preamble.wire or _chat_preamble(preamble))
+    body = request.settings | (preamble.wire or chat_preamble(preamble))
     body["messages"] = [*body["messages"], *map(chat_message, request.messages)]
     if preamble.inferred:
         mark = {"preamble": "inferred"}
@@ -33,7 +32,7 @@ def chat_body(request: Request) -> Json:
     return body
 
 
-def _chat_preamble(preamble: Preamble) -> Json:
+def chat_preamble(preamble: Preamble) -> Json:
     text = preamble.system_text
     body: Json = {"messages": [{"role": "system", "content": text}] if text else []}
     if preamble.tools:
@@ -53,10 +52,6 @@ def chat_message(message: Message) -> Json:
     if message.reasoning:
         wire["reasoning_content"] = message.reasoning
     if message.calls:
-        wire |= {"content": message.text or None, "tool_calls": [chat_call(call) for call in message.calls]}
+        calls = [call_wire(call.id, call.name, call.arguments) for call in message.calls]
+        wire |= {"content": message.text or None, "tool_calls": calls}
     return wire
-
-
-def chat_call(call: ToolCall) -> Json:
-    arguments = json.dumps(call.arguments, ensure_ascii=False, separators=(",", ":"))
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from harness.jsonfiles import LimitError
 from harness.sessions.model import Message, ToolCall
@@ -63,7 +64,7 @@ class Mender:
     def _with_id(self, result: Message, call: ToolCall) -> Message:
         if result.call_id == call.id:
             return result
-        return self._made_up.setdefault(result, Message("tool", result.text, call_id=call.id))
+        return self._made_up.setdefault(result, replace(result, call_id=call.id))
 
     def _missing(self, waiting: dict[str, deque[ToolCall]]) -> list[Message]:
         return [

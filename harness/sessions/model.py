@@ -42,6 +42,8 @@ class Section:
     name: str
     category: SectionCategory
     text: str
+    joint: str = "\n\n"
+    """What stands between the section before and this one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +56,14 @@ class Preamble:
     """For a stand-in, the size of the whole real preamble, estimated from recorded usage."""
     tools_recorded: bool = False
     """The recording would show any tools, so an empty `tools` means that none were sent."""
+    partial: bool = False
+    """The agent is known to send more than this, such as built-in tools that it never records."""
     wire: dict[str, Any] | None = field(default=None, init=False, repr=False)
     """The leading `messages` and the `tools` as sent. Dropped by `dataclasses.replace`, as on Message."""
 
     @property
     def system_text(self) -> str:
-        return "\n\n".join(section.text for section in self.sections)
+        return "".join((part.joint if index else "") + part.text for index, part in enumerate(self.sections))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +95,12 @@ class Request:
     """The reply's size, thinking included, as the recording's own model counted it."""
     acceptable: tuple[str, ...] | None = None
     """On a labelled task, every tool that is a right next call; empty where none should be called."""
+    copied: int = 0
+    """How many of `added`, from the first, are history that another session holds too, as in a fork."""
+    other_calls: tuple[ToolCall, ...] = ()
+    """Calls that `reply` does not list: those of a failed reply, written as text, or made by a script."""
+    stamp: str = ""
+    """Recorded ids or times that tell this request from any other, and that a copy of it keeps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +114,9 @@ class Session:
     abandoned: bool = False
     """A branch that its user left. It starts in mid-conversation, so it is exported but not replayed."""
     file_number: int = 0
-    """The same for sessions that came from one file."""
+    """The same for sessions that came from one file, or from one session of a database."""
+    agent: str = ""
+    """Which program wrote it, where the format or the prompt shows that."""
+    subagent: bool = False
     tool_calls: Counter[str] = field(default_factory=Counter)
     """The calls made in it, by tool, failed replies included. No call counts in two sessions."""

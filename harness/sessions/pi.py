@@ -1,13 +1,17 @@
 """pi sessions, versions 1 to 3: a tree of entries, from which each request is rebuilt."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text
+from harness.jsonfiles import Json, as_count, as_object, as_text, total
+from harness.sessions.copies import stamp
 from harness.sessions.history import Mender, frozen
-from harness.sessions.model import Compaction, Message, Request, Session
-from harness.sessions.pi_messages import message_of, summary_message
+from harness.sessions.model import Compaction, Message, Request, Session, ToolCall
+from harness.sessions.pi_messages import calls_in, message_of, summary_message
 from harness.sessions.pi_preamble import Folded, shared_preamble
+from harness.sessions.source import Source
+from harness.sessions.tree import Links
 
 
 def recognises(head: list[Json]) -> bool:
@@ -19,19 +23,15 @@ def recognises(head: list[Json]) -> bool:
     )
 
 
-def read(values: Iterable[Any]) -> list[Session]:
+def read(source: Source) -> Iterator[list[Session]]:
     """The active branch, then each abandoned branch with only the requests that are its own."""
-    tree = _Tree(as_objects(list(values)))
+    tree = _Tree(list(source.records()))
     sessions: list[Session] = []
-    done: set[int] = set()
-    for leaf in tree.leaves():
-        if leaf not in done:
-            path = tree.path_to(leaf)
-            requests = tuple(_Walk(tree).requests(path, done))
-            done.update(path)
-            if requests:
-                sessions.append(Session("", requests, abandoned=bool(sessions)))
-    return sessions
+    for path, done in tree.links.branches(tree.leaves()):
+        if requests := tuple(_Walk(tree).requests(path, done)):
+            sessions.append(Session("", requests, abandoned=bool(sessions), agent="pi"))
+    source.note_orphans(tree.links.orphans)
+    yield sessions
 
 
 class _Tree:
@@ -41,24 +41,27 @@ class _Tree:
         self.entries = entries
         self.shared = shared_preamble(entries)
         self.mender = Mender()
-        self.parents: list[int | None] = []
+        # Version 1 names no parents, and goes by file order.
+        self.links = Links(
+            [entry.get("id") for entry in entries],
+            [None if entry.get("type") == "session" else entry.get("parentId", "") for entry in entries],
+        )
         self.targets: dict[int, int | None] = {}
         """For a context edit the entry that it alters; for a compaction the first that it keeps."""
+        self.script_calls: dict[int, list[ToolCall]] = defaultdict(list)
+        """By the reply that ran the script."""
         self._messages: dict[tuple[int, int | None, bool], Message | None] = {}
         self._folded: dict[int, Folded] = {}
-        places: dict[str, int] = {}
-        previous = None
+        reply = 0
         for place, entry in enumerate(entries):
-            # Version 1 has no parents, and a lost line leaves one unknown: both go by file order.
-            is_root = entry.get("parentId", "") is None or entry.get("type") == "session"
-            self.parents.append(None if is_root else places.get(as_text(entry.get("parentId")), previous))
             if target := as_text(entry.get("targetId") or entry.get("firstKeptEntryId")):
-                self.targets[place] = places.get(target)
+                self.targets[place] = self.links.find(target, place)
             elif "firstKeptEntryIndex" in entry:
                 self.targets[place] = as_count(entry["firstKeptEntryIndex"]) or None
-            if name := as_text(entry.get("id")):
-                places[name] = place
-            previous = place
+            if self.is_reply(place):
+                reply = place
+            elif "nestedCalls" in self.fields(place):
+                self.script_calls[reply] += calls_in(self.fields(place))
 
     def fields(self, place: int) -> Json:
         entry = self.entries[place]
@@ -74,12 +77,6 @@ class _Tree:
         """The last entry, then every reply from the newest back."""
         places = range(len(self.entries) - 1, -1, -1)
         return [*places[:1], *filter(self.is_reply, places)]
-
-    def path_to(self, leaf: int) -> list[int]:
-        path = [leaf]
-        while (parent := self.parents[path[-1]]) is not None:
-            path.append(parent)
-        return path[::-1]
 
     def message(self, place: int, edit: int | None = None, thinking: bool = True) -> Message | None:
         key = place, edit, thinking
@@ -116,9 +113,11 @@ class _Walk:
         self.history: list[Message] | None = None
         """Up to and including the last reply. None when it must be rebuilt."""
         self.last: Request | None = None
+        self.is_branch = False
 
     def requests(self, path: list[int], done: set[int]) -> Iterator[Request]:
         indexes: dict[int | None, int] = {place: index for index, place in enumerate(path)}
+        self.is_branch = path[0] in done
         for index, place in enumerate(path):
             entry, target = self.tree.entries[place], self.tree.targets.get(place)
             if self.tree.fields(place).get("role") == "system" or as_object(entry.get("systemMessage")):
@@ -171,14 +170,21 @@ class _Walk:
         if reply:
             self.history.append(reply)
         compaction, self.compaction = self.compaction, None
-        usage = as_object(tree.fields(place).get("usage"))
-        tokens = sum(as_count(usage.get(key)) for key in ("input", "cacheRead", "cacheWrite"))
+        entry, fields = tree.entries[place], tree.fields(place)
+        # Ids will not do: they are unique only within a file, and version 1 has none.
+        time = fields.get("timestamp") or entry.get("timestamp")
+        # A branch opens with history that the branch it left holds too.
+        replies = (index for index, message in enumerate(messages, 1) if message.role == "assistant")
         return Request(
             self.system.preamble if self.system else tree.shared,
             messages,
             reply,
             tuple(added) if self.last else messages,
             compaction,
-            recorded_tokens=tokens or None,
+            recorded_tokens=total(fields.get("usage"), "input", "cacheRead", "cacheWrite"),
             position=place,
+            reply_tokens=total(fields.get("usage"), "output"),
+            copied=max(replies, default=0) if self.is_branch and not self.last else 0,
+            other_calls=(*(() if reply else calls_in(fields)), *tree.script_calls.get(place, ())),
+            stamp=stamp(time, fields.get("usage"), fields.get("content")) if time else "",
         )

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from harness.jsonfiles import Json, as_object, as_objects, as_text
-from harness.sessions.chat import IMAGE, REASONING_FIELDS, message_from, text_of
-from harness.sessions.export import chat_call
+from harness.jsonfiles import Json, as_object, as_objects, as_text, dig
+from harness.sessions.chat import IMAGE, REASONING_FIELDS, Failed, call_wire, message_from, text_of
 from harness.sessions.model import Message, ToolCall
 
 SUMMARY_OPENING = (
@@ -45,7 +44,8 @@ def _wire(fields: Json, blocks: list[Json], thinking: bool) -> Json | None:
         return {"role": "user", "content": parts} if parts else None
     if role == "toolResult":
         text = text_of(blocks) or "(no tool output)"
-        return {"role": "tool", "content": text, "tool_call_id": as_text(fields.get("toolCallId"))}
+        wire = {"role": "tool", "content": text, "tool_call_id": as_text(fields.get("toolCallId"))}
+        return Failed(wire) if fields.get("isError") else wire
     if role == "assistant" and fields.get("stopReason") not in ("error", "aborted"):
         return _assistant(blocks, thinking)
     return None
@@ -77,8 +77,16 @@ def _filled(blocks: list[Json], kind: str) -> list[Json]:
 
 
 def _call(block: Json) -> Json:
-    arguments = as_object(block.get("arguments"))
-    return chat_call(ToolCall(as_text(block.get("id")), as_text(block.get("name")), arguments))
+    return call_wire(as_text(block.get("id")), block.get("name"), as_object(block.get("arguments")))
+
+
+def calls_in(fields: Json) -> list[ToolCall]:
+    """The calls in a reply, even one that failed, or those that a script made to get a result."""
+    blocks = [block for block in as_objects(fields.get("content")) if block.get("type") == "toolCall"]
+    return [
+        ToolCall(as_text(call.get("id")), as_text(call.get("name")), as_object(call.get("arguments")))
+        for call in (*blocks, *as_objects(dig(fields, "nestedCalls", "calls")))
+    ]
 
 
 def _shell_text(fields: Json) -> str:

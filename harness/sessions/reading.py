@@ -2,24 +2,35 @@
 
 import re
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, count, islice
+from functools import cache
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
 
 from harness.errors import UserError
-from harness.jsonfiles import Json, JsonFile, LimitError, as_text, files_under, records_in
-from harness.sessions import openai_chat, pi, unsupported
-from harness.sessions.chat import Interner, split_leading
+from harness.jsonfiles import LimitError, files_under
+from harness.sessions import atif, claude_code, codex, gptme, logs, opencode, opencode_store, pi, trajectories
+from harness.sessions.agents import CODEX
+from harness.sessions.copies import Copies
 from harness.sessions.model import Preamble, Session
+from harness.sessions.source import Source
 from harness.sessions.stand_in import completed
 
-_FORMATS = ((pi.recognises, pi.read), (openai_chat.recognises, openai_chat.read))
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".log")
-_HEAD_VALUES = 20
-_REMEDY = "Give a pi session or a log of OpenAI chat requests."
+Reader = Callable[[Source], Iterator[list[Session]]]
+"""Gives a file's sessions in groups: all at once, or from a database a conversation at a time."""
+
+# The plainest shapes come last, since other formats hold messages too.
+_FORMATS = (pi, codex, claude_code, atif, trajectories, opencode, opencode_store, gptme, logs)
+_SUFFIXES = (".json", ".jsonl", ".jsonl.zst", ".json.zst", ".ndjson", ".traj", ".log", ".db", ".sqlite")
+_REMEDY = (
+    "Give a session of pi, Claude Code, Codex, OpenCode or gptme, a trajectory, or a log of requests "
+    "such as `preamble-bench record` saves."
+)
+
+
+class _DamagedError(UserError):
+    """The file is in a known format, and still cannot be read."""
 
 
 def read_sessions(
@@ -33,105 +44,160 @@ def iter_sessions(
     paths: Sequence[Path], preamble: Preamble | None = None, warn: Callable[[str], None] = warnings.warn
 ) -> Iterator[Session]:
     """As `read_sessions`, but holding only one file's sessions at a time."""
-    names = _Names()
-    seen: set[tuple[int, int]] = set()
-    for file, found in chain.from_iterable(_search(path, warn) for path in paths):
-        # By inode, since a path can be spelt in several ways, on a Mac even in another case.
-        status = file.stat()
-        if (status.st_dev, status.st_ino) in seen:
-            continue
-        if lost := found[0].skipped_lines:
-            warn(f"Skipped {lost:,} unreadable line(s) of {file.name}, so its prompts may be too short.")
-        for session in found:
-            messages = (m for r in session.requests for m in (*r.added, r.reply) if m)
-            calls = Counter(call.name for message in messages for call in message.calls)
-            session = completed(session, preamble)
-            yield replace(session, name=names.unique(session.name), file_number=len(seen), tool_calls=calls)
-        seen.add((status.st_dev, status.st_ino))
+    search = _Search(preamble, warn)
+    for path in paths:
+        yield from search.folder(path) if path.is_dir() else search.file(path, named=True)
+    if search.copies.count:
+        warn(f"Left out {search.copies.count:,} request(s) that were copies of others, as forks hold.")
 
 
 def read_preamble(path: Path) -> Preamble:
     """The preamble of a captured request, or of a session. Of several, the first with the most tools."""
-    values = iter(JsonFile(path))
-    head = list(islice(values, _HEAD_VALUES))
-    if pi.recognises(_records(head)):
-        found = (request.preamble for session in pi.read(chain(head, values)) for request in session.requests)
-        best = max(found, key=_fullness, default=None)
-    else:
-        if (name := unsupported.format_of(_records(head))) not in (None, unsupported.RESPONSES):
-            raise UserError(f"{path}: {name} are not supported. Give a captured OpenAI request.")
-        best = max(_captured_preambles(chain(head, values)), key=_fullness, default=None)
+    source = Source(path)
+    read = _reader(source, fallback=logs.read)
+    found = (r.preamble for group in _groups(source, read) for session in group for r in session.requests)
+    best = max(logs.preambles(source) if read is logs.read else found, key=_fullness, default=None)
     if best is None or not (best.sections or best.tools):
         raise UserError(
-            f"{path} holds no system prompt or tools. "
-            "Give a captured request, or a session from pi 0.86 or later."
+            f"{path} holds no system prompt or tools. Give a request that `preamble-bench record` captured."
         )
-    return best
+    if best.partial:
+        raise UserError(
+            f"{path} holds only part of its preamble. Give a request that `preamble-bench record` captured."
+        )
+    return replace(best) if best.wire else best
 
 
-def _fullness(preamble: Preamble) -> tuple[int, bool]:
-    return len(preamble.tools), bool(preamble.sections)
+def _fullness(preamble: Preamble) -> tuple[bool, int, bool]:
+    return not preamble.partial, len(preamble.tools), bool(preamble.sections)
 
 
-def _captured_preambles(values: Iterable[Any]) -> Iterator[Preamble]:
-    interner = Interner()
-    for record in chain.from_iterable(map(records_in, values)):
-        body = openai_chat.body_of(record)
-        leading, _ = split_leading(body.get("messages") or body.get("input") or [body])
-        if instructions := as_text(body.get("instructions")):
-            leading.insert(0, {"role": "system", "content": instructions})
-        # `replace` drops the shape as sent, which for the Responses API is not that of a chat body.
-        yield replace(interner.preamble(leading, body))
-
-
-def _search(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[Path, list[Session]]]:
-    if not path.is_dir():
-        yield path, _read_file(path)
-        return
-    found, refusals = False, []
-    for file in files_under(path, _SUFFIXES):
-        try:
-            sessions = _read_file(file)
-        except LimitError:
-            raise
-        except UserError as error:
-            refusals.append(error)
-        else:
-            found = True
-            yield file, sessions
-    if not found:
-        raise UserError(f"No sessions were found in {path}. {refusals[0] if refusals else _REMEDY}")
-    if refusals:
-        # Warnings are published with results, so this one names no file.
-        warn(f"Passed over {len(refusals):,} file(s) that hold no session we can read. Name one to see why.")
-
-
-def _read_file(path: Path) -> list[Session]:
-    file = JsonFile(path)
-    values = iter(file)
-    head = list(islice(values, _HEAD_VALUES))
-    if not head:
-        raise UserError(f"{path} is empty. {_REMEDY}")
-    records = _records(head)
-    if name := unsupported.format_of(records):
-        raise UserError(f"{path}: {name} are not supported as sessions. {_REMEDY}")
-    read = next((read for recognises, read in _FORMATS if recognises(records)), None)
-    if read is None:
-        raise UserError(f"{path} is not a session in a known format. {_REMEDY}")
+def _reader(source: Source, fallback: Reader | None = None) -> Reader:
+    if opencode_store.is_database(source.path):
+        return opencode_store.read_database
+    if not source.open():
+        raise UserError(f"{source.path} is empty. {_REMEDY}")
     try:
-        sessions = read(chain(head, values))
+        read = next((module.read for module in _FORMATS if module.recognises(source.head)), fallback)
     except UserError as error:
-        # A reader is not told which file its records come from.
-        raise (error if str(path) in str(error) else type(error)(f"{path}: {error}")) from None
-    if not sessions:
-        raise UserError(f"{path} holds no request to a model. Give a session in which the model replied.")
-    # Lost lines belong to the file, so they are counted once.
-    sessions[0] = replace(sessions[0], skipped_lines=file.skipped_lines)
-    return [replace(session, name=path.stem) for session in sessions]
+        raise _DamagedError(f"{source.path}: {error}") from None
+    if read is None:
+        raise UserError(f"{source.path} is not a session in a known format. {_REMEDY}")
+    return read
 
 
-def _records(values: list[Any]) -> list[Json]:
-    return list(chain.from_iterable(map(records_in, values)))
+def _groups(source: Source, read: Reader) -> Iterator[list[Session]]:
+    try:
+        yield from filter(None, read(source))
+    except UserError as error:
+        raise _DamagedError(
+            str(error) if str(source.path) in str(error) else f"{source.path}: {error}"
+        ) from None
+
+
+class _Search:
+    """All that lasts from one file to the next."""
+
+    def __init__(self, preamble: Preamble | None, warn: Callable[[str], None]) -> None:
+        self.copies = Copies()
+        self._preamble = preamble
+        self._warn = warn
+        self._names = _Names()
+        self._numbers = count()
+        self._read: set[tuple[int, int]] = set()
+
+    def folder(self, folder: Path) -> Iterator[Session]:
+        files = _session_files(folder)
+        refusals, passed_over = [], 0
+        for path in files:
+            try:
+                yield from self.file(path, named=False)
+            except UserError as error:
+                refusals.append(str(error))
+                # Warnings are published with results, so they name no folder, nor a file that is no session.
+                if isinstance(error, LimitError | _DamagedError):
+                    self._warn("Passed over a file. " + str(error).replace(str(path), path.name))
+                else:
+                    passed_over += 1
+        if len(refusals) == len(files):
+            raise UserError(f"No sessions were found in {folder}. {refusals[0] if refusals else _REMEDY}")
+        if passed_over:
+            self._warn(
+                f"Passed over {passed_over:,} file(s) that hold no session we can read. Name one to see why."
+            )
+
+    def file(self, path: Path, named: bool) -> Iterator[Session]:
+        if _inode(path) in self._read:
+            return
+        source = Source(path)
+        read = _reader(source)
+        found, counted_lines = False, 0
+        for group in _groups(source, read):
+            number = next(self._numbers)
+            for session in self._own(group, is_asked_for=named and not found):
+                # Lost lines belong to the file, so they are counted once.
+                lost, counted_lines = source.skipped_lines - counted_lines, source.skipped_lines
+                yield replace(session, name=self._names.unique(path), file_number=number, skipped_lines=lost)
+            found = True
+        if not found:
+            broken = f" ({source.skipped_lines:,} line(s) are broken)" if source.skipped_lines else ""
+            remedy = "Give a session in which the model replied."
+            raise UserError(f"{path} holds no request to a model{broken}. {remedy}")
+        self._read.add(_inode(path))
+        self._report_gaps(source)
+        if named and read is claude_code.read and claude_code.subagent_folder(path).is_dir():
+            try:
+                yield from self.folder(claude_code.subagent_folder(path))
+            except UserError:
+                self._warn(
+                    f"Passed over the sub-agents of {path.name}, whose files hold no request we can read."
+                )
+
+    def _own(self, group: list[Session], is_asked_for: bool) -> Iterator[Session]:
+        for whole, session in zip(group, self.copies.own(group), strict=True):
+            # A captured preamble is the main agent's. Only Codex gives its sub-agents the same tools.
+            is_main = not whole.subagent or whole.agent == CODEX.name or (is_asked_for and whole is group[0])
+            if session.requests:
+                yield completed(session, self._preamble if is_main else None, whole)
+
+    def _report_gaps(self, source: Source) -> None:
+        name = source.path.name
+        if lost := source.skipped_lines:
+            self._warn(f"Skipped {lost:,} unreadable line(s) of {name}, so its prompts may be too short.")
+        for what, number in (+source.gaps).items():
+            self._warn(f"Read {name} without {number:,} {what}, so its prompts may not be as they were sent.")
+
+
+def _inode(path: Path) -> tuple[int, int]:
+    """A path can be spelt in several ways, on a Mac even in another case."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    return status.st_dev, status.st_ino
+
+
+def _session_files(folder: Path) -> list[Path]:
+    """Leaves out what belongs to another file: the pieces of a store, and gptme's views and branches."""
+
+    @cache
+    def holds_pieces(parent: Path) -> bool:
+        if parent == folder:
+            return False
+        if opencode_store.is_file_store(parent.parent):
+            return parent.name != "session"
+        is_gptme = (
+            parent.name in ("views", "branches", "files") and (parent.parent / gptme.MAIN_LOG).is_file()
+        )
+        return is_gptme or holds_pieces(parent.parent)
+
+    def is_piece(path: Path) -> bool:
+        is_gptme = (
+            path.name in ("events.jsonl", "compaction.jsonl") and path.with_name(gptme.MAIN_LOG).is_file()
+        )
+        return is_gptme or path.name.endswith(".meta.json") or holds_pieces(path.parent)
+
+    return [path for path in files_under(folder, _SUFFIXES) if not is_piece(path)]
 
 
 class _Names:
@@ -139,7 +205,8 @@ class _Names:
         self._taken: set[str] = set()
         self._candidates: dict[str, Iterator[str]] = {}
 
-    def unique(self, stem: str) -> str:
+    def unique(self, path: Path) -> str:
+        stem = Path(path.stem).stem if path.suffix.lower() == ".zst" else path.stem
         base = re.sub(r"[^\w.-]+", "-", stem).strip("-.")[:80] or "session"
         candidates = self._candidates.setdefault(base, chain([base], (f"{base}-{n}" for n in count(2))))
         name = next(name for name in candidates if name not in self._taken)

@@ -1,53 +1,108 @@
-"""A recorded chat completion, whole or streamed."""
+"""The OpenAI Responses API in the chat shape: its items, requests and replies."""
 
-from collections import defaultdict
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, embedded_json, records_in
-from harness.sessions.chat import REASONING_FIELDS, message_from
-from harness.sessions.model import Message
+from harness.jsonfiles import Json, as_object, as_objects, as_text, dig, total
+from harness.sessions.chat import assistant_wire, call_wire, result_wire, text_of, texts_of, user_wire
+from harness.sessions.model import ToolCall
+from harness.sessions.outcome import Outcome
+
+_ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
+_ENDINGS = ("response.completed", "response.incomplete")
+# Codex reports a command's exit code in a header above its output, or in JSON after it.
+_FAILURE = re.compile(r"\A(?:.*\n){0,3}(?:Process exited with code|Exit code:) -?[1-9]")
+_JSON_FAILURE = re.compile(r'"metadata":\{"exit_code":-?[1-9]')
+_TAIL_CHARACTERS = 100
 
 
-def outcome(response: Any) -> tuple[Message | None, int | None]:
-    """The reply and the prompt's size in tokens, as far as the response shows them."""
-    chunks = _chunks(response)
-    choices = [
-        choice for chunk in chunks for choice in as_objects(chunk.get("choices")) if not choice.get("index")
-    ]
-    wire = next((as_object(choice["message"]) for choice in choices if "message" in choice), {})
-    # A stream that broke off holds only part of a reply, which the agent threw away.
-    if not wire and any(choice.get("finish_reason") for choice in choices):
-        wire = _joined([as_object(choice.get("delta")) for choice in choices])
-    tokens = max(
-        (as_count(as_object(chunk.get("usage")).get("prompt_tokens")) for chunk in chunks), default=0
+def is_body(body: Json) -> bool:
+    given = body.get("input")
+    # Text alone could be a request for embeddings.
+    is_prompt = as_objects(given) or (as_text(given) and body.keys() & {"instructions", "tools", "stream"})
+    return "messages" not in body and bool(is_prompt)
+
+
+def chat_messages(body: Json) -> list[Json]:
+    given = body.get("input")
+    return list(
+        wires_of([{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given))
     )
-    return message_from(wire | {"role": "assistant"}) if wire else None, tokens or None
 
 
-def _chunks(response: Any) -> list[Json]:
-    if isinstance(response, str):
-        events = (line.removeprefix("data:") for line in response.split("\n") if line.startswith("data:"))
-        return records_in(embedded_json(response) or list(map(embedded_json, events)))
-    if body := as_object(response).get("body"):
-        return _chunks(body)
-    events_seen = as_objects(as_object(response).get("sse_events"))
-    return records_in([event.get("data") for event in events_seen] or response)
+def is_from_model(item: Json) -> bool:
+    kind = as_text(item.get("type"))
+    return kind == "reasoning" or kind.endswith("_call") or item.get("role") == "assistant"
 
 
-def _joined(deltas: list[Json]) -> Json:
-    wire: Json = {
-        key: "".join(as_text(delta.get(key)) for delta in deltas) for key in ("content", *REASONING_FIELDS)
-    }
-    calls = defaultdict(list)
-    for delta in deltas:
-        for piece in as_objects(delta.get("tool_calls")):
-            calls[as_count(piece.get("index"))].append(piece)
-    wire["tool_calls"] = [_joined_call(pieces) for pieces in calls.values()]
-    return {key: value for key, value in wire.items() if value}
+def wires_of(items: Iterable[Json]) -> Iterator[Json]:
+    """Neighbouring items from the model make one reply."""
+    for from_model, run in groupby(items, key=is_from_model):
+        neighbours = list(run)
+        yield from filter(None, [reply_wire(neighbours)] if from_model else map(input_wire, neighbours))
 
 
-def _joined_call(pieces: list[Json]) -> Json:
-    functions = [as_object(piece.get("function")) for piece in pieces]
-    arguments = "".join(as_text(function.get("arguments")) for function in functions)
-    function = {"name": functions[0].get("name"), "arguments": arguments}
-    return {"id": pieces[0].get("id"), "type": "function", "function": function}
+def input_wire(item: Json) -> Json | None:
+    """None for an item that has no text for the model."""
+    kind = as_text(item.get("type"))
+    if kind.endswith("_output"):
+        output = item.get("output")
+        text = json.dumps(item["tools"], ensure_ascii=False) if "tools" in item else _output_text(output)
+        failed = _FAILURE.match(text) or _JSON_FAILURE.search(text[-_TAIL_CHARACTERS:])
+        return result_wire(item.get("call_id"), text, bool(failed) or dig(output, "success") is False)
+    texts = texts_of(item.get("content"))
+    role = "user" if kind == "agent_message" else item.get("role")
+    return user_wire(texts, role) if texts and role in ("system", "developer", "user") else None
+
+
+def _output_text(output: Any) -> str:
+    return text_of([output.get("content", output)] if isinstance(output, dict) else output)
+
+
+def reply_wire(items: list[Json]) -> Json | None:
+    """None if there is only thinking, as when the model was interrupted."""
+    texts = [text for item in items if item.get("role") for text in texts_of(item.get("content"))]
+    thoughts = [
+        text
+        for item in items
+        if item.get("type") == "reasoning"
+        for text in texts_of(item.get("content") or item.get("summary"))
+    ]
+    calls = [_call(item) for item in items if item.get("type") in _ANSWERED_CALLS]
+    return assistant_wire("\n".join(texts), "\n".join(thoughts), calls) if texts or calls else None
+
+
+def _call(item: Json) -> Json:
+    arguments = {"input": item["input"]} if "input" in item else item.get("arguments", item.get("action"))
+    return call_wire(item.get("call_id") or item.get("id"), _name(item), arguments)
+
+
+def _name(call: Json) -> str:
+    return as_text(call.get("name")) or as_text(call.get("type")).removesuffix("_call")
+
+
+def hosted_calls(items: list[Json]) -> tuple[ToolCall, ...]:
+    """Calls that the provider ran itself, such as a web search. No result comes back to the agent."""
+    calls = (item for item in items if as_text(item.get("type")).endswith("_call"))
+    return tuple(
+        ToolCall(as_text(c.get("id")), _name(c), {}) for c in calls if c["type"] not in _ANSWERED_CALLS
+    )
+
+
+def outcome(chunks: list[Json]) -> Outcome | None:
+    """None unless the chunks hold a finished response of this API."""
+    ends = [as_object(chunk.get("response")) for chunk in chunks if chunk.get("type") in _ENDINGS]
+    ends += [chunk for chunk in chunks if isinstance(chunk.get("output"), list) and not chunk.get("error")]
+    if not ends:
+        return None
+    response = ends[0]
+    # Some servers leave the items out of the last event.
+    done = [chunk.get("item") for chunk in chunks if chunk.get("type") == "response.output_item.done"]
+    reply = reply_wire(as_objects(response.get("output") or done))
+    usage = response.get("usage")
+    return Outcome(
+        reply, total(usage, "input_tokens"), total(usage, "output_tokens"), as_text(response.get("id"))
+    )

@@ -1,9 +1,10 @@
-"""pi's system prompt as named sections, each with a category."""
+"""A system prompt as named sections, each with a category."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from harness.sessions.agents import PI, Agent, agent_of
 from harness.sessions.model import Section, SectionCategory
 
 _CATEGORIES: dict[str, SectionCategory] = {
@@ -19,6 +20,11 @@ _CATEGORIES: dict[str, SectionCategory] = {
     "skills": "skills",
     "mcp_servers": "mcp_tools",
     "codemode": "mcp_tools",
+    # The other agents' sections.
+    "environment": "system_prompt",
+    "tool_docs": "system_prompt",
+    "instructions": "instruction_files",
+    "deferred_tools": "mcp_tools",
 }
 # How each part began before pi 0.86 gave it a tag, in the order in which the parts come.
 _FLAT_OPENINGS: tuple[tuple[str, str | tuple[str, ...] | None], ...] = (
@@ -33,20 +39,36 @@ _FLAT_OPENINGS: tuple[tuple[str, str | tuple[str, ...] | None], ...] = (
 
 
 def section(name: str, text: str) -> Section:
-    return Section(name, _CATEGORIES.get(name, "extensions"), text)
+    return Section(name, _category(name), text)
 
 
-def split_prompt(text: str) -> tuple[Section, ...]:
-    """Cuts only at blank lines, so that joining the sections gives back the text exactly."""
+def _category(name: str) -> SectionCategory:
+    return _CATEGORIES.get(name, "extensions")
+
+
+def split_prompt(text: str, agent: Agent | None = None) -> tuple[Section, ...]:
+    """Cuts only between lines, so that joining the sections gives back the text exactly."""
+    agent = agent or agent_of(text)
+    if agent is not PI:
+        return tuple(_marked_sections(text, agent)) if text else ()
     paragraphs = text.split("\n\n")
     if "<cwd>\n" in text:
         names = _tagged_names(paragraphs, set(re.findall(r"\n</([\w-]+)>", text)))
-    elif "\nCurrent working directory:" in text:
-        names = _flat_names(paragraphs)
     else:
-        return (section("system", text),) if text else ()
+        names = _flat_names(paragraphs)
     runs = groupby(zip(names, paragraphs, strict=True), key=lambda pair: pair[0])
-    return tuple(section(name, "\n\n".join(paragraph for _, paragraph in run)) for name, run in runs)
+    return tuple(section(name, "\n\n".join(part for _, part in run)) for name, run in runs) if text else ()
+
+
+def _marked_sections(text: str, agent: Agent) -> Iterator[Section]:
+    name, start, joint = "system", 0, "\n\n"
+    for next_name, position in agent.marks(text):
+        if next_name != name and (before := text[start:position]).strip():
+            next_joint = "\n\n" if before.endswith("\n\n") else "\n"
+            yield Section(name, _category(name), before.removesuffix(next_joint), joint)
+            start, joint = position, next_joint
+        name = next_name
+    yield Section(name, _category(name), text[start:], joint)
 
 
 def _tagged_names(paragraphs: list[str], closed_tags: set[str]) -> Iterator[str]:

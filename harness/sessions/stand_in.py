@@ -2,12 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from harness.jsonfiles import Json
-from harness.sessions.chat import IMAGE
+from harness.sessions.agents import agent_named
+from harness.sessions.chat import IMAGE, sent_as
+from harness.sessions.export import chat_preamble
 from harness.sessions.model import Message, Preamble, Request, Session, ToolCall
 from harness.sessions.sections import section
 from harness.tools.definition import Tool
@@ -20,48 +22,65 @@ _IMAGE_CHARACTERS = 4800
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
-def completed(session: Session, given: Preamble | None) -> Session:
-    """The session with `given`, or else a stand-in, wherever its preamble is missing."""
+def completed(session: Session, given: Preamble | None, whole: Session) -> Session:
+    """The session with `given`, or else a stand-in, wherever its preamble is missing.
+
+    `whole` is the session with the requests that it copied, which say as much about the preamble.
+    """
     # Whatever records the tools records the system text too, if there was any.
     partial = [
-        request for request in session.requests if not (request.preamble.tools or request.preamble.inferred)
+        r for r in whole.requests if r.preamble.partial or not (r.preamble.tools or r.preamble.inferred)
     ]
     if not partial:
         return session
-    tools = inferred_tools(
-        call
-        for request in session.requests
-        for message in (*request.added, request.reply)
-        if message
-        for call in message.calls
-    )
+    messages = (message for r in whole.requests for message in (*r.added, r.reply) if message)
+    calls = (call for message in messages for call in message.calls)
+    tools = agent_named(session.agent).categorised(inferred_tools(calls))
     # Calls with no tool in any request show that the tools were stripped from the recording.
-    if not tools or len(partial) < len(session.requests):
+    if not tools or len(partial) < len(whole.requests):
         partial = [request for request in partial if not request.preamble.tools_recorded]
-    estimate = _estimated_tokens(partial)
-    whole = {part: _completed(part, given, tools, estimate) for part in {r.preamble for r in partial}}
-    requests = (replace(r, preamble=whole.get(r.preamble, r.preamble)) for r in session.requests)
+    counted = next((request for request in partial if request.recorded_tokens), None)
+    filled = {
+        part: _completed(part, given, tools, _estimated_tokens(part, counted))
+        for part in {request.preamble for request in partial}
+    }
+    requests = (replace(r, preamble=filled.get(r.preamble, r.preamble)) for r in session.requests)
     return replace(session, requests=tuple(requests))
 
 
 def _completed(
-    recorded: Preamble, given: Preamble | None, tools: tuple[Tool, ...], estimate: int | None
+    recorded: Preamble, given: Preamble | None, called: tuple[Tool, ...], estimate: int | None
 ) -> Preamble:
-    known = recorded
-    if given:
-        known = replace(given, sections=recorded.sections) if recorded.sections else given
-    if (known.sections or given) and (known.tools or not tools):
-        return known
-    return Preamble(known.sections or _SYSTEM, tools, inferred=True, estimated_tokens=estimate)
+    if given and not (recorded.sections or recorded.tools) and (given.tools or not called):
+        return given
+    sections, held = recorded.sections, {part.category for part in recorded.sections}
+    if "system_prompt" not in held:
+        sections = (
+            *(part for part in (given.sections if given else _SYSTEM) if part.category not in held),
+            *sections,
+        )
+    names = {tool.name for tool in recorded.tools}
+    supplied = given.tools if given and given.tools else called
+    tools = (*(tool for tool in supplied if tool.name not in names), *recorded.tools)
+    is_whole = (
+        (given.tools or not called)
+        if given
+        else (sections is recorded.sections and not (called or recorded.partial))
+    )
+    whole = Preamble(sections, tools, inferred=not is_whole, estimated_tokens=None if is_whole else estimate)
+    if recorded.wire and sections is recorded.sections:
+        sent_as(whole, chat_preamble(whole) | {"messages": recorded.wire["messages"]})
+    return whole
 
 
-def _estimated_tokens(requests: Sequence[Request]) -> int | None:
-    """From the first request with usage, since the error grows with the history."""
-    for request in requests:
-        if request.recorded_tokens:
-            history_tokens = sum(map(_characters, request.messages)) // _CHARACTERS_PER_TOKEN
-            return max(request.recorded_tokens - history_tokens, 0) or None
-    return None
+def _estimated_tokens(recorded: Preamble, counted: Request | None) -> int | None:
+    """`counted` is the first request with usage, since the error grows with the history."""
+    if not counted or not counted.recorded_tokens:
+        return None
+    # What was not recorded is taken to stay the same while the recorded text changes.
+    characters = sum(map(_characters, counted.messages))
+    characters += len(counted.preamble.system_text) - len(recorded.system_text)
+    return max(counted.recorded_tokens - characters // _CHARACTERS_PER_TOKEN, 0) or None
 
 
 def _characters(message: Message) -> int:

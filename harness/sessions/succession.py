@@ -1,16 +1,21 @@
 """What happened between two requests of a conversation: the reply, new messages, a compaction."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
+from harness.sessions.agents import OPENCODE_QUESTION
 from harness.sessions.history import Mender
 from harness.sessions.model import Compaction, Message, Request
 from harness.sessions.pi_messages import SUMMARY_CLOSING, SUMMARY_OPENING
 
-_OPENCODE_QUESTION = "What did we do so far?"
+_SUMMARY = re.compile(
+    rf"\A(?:{re.escape(SUMMARY_OPENING)}|Another language model started to solve this problem)"
+    r"|(?:\A|</system-reminder>\s+)This session is being continued from a previous conversation"
+)
 
 
 class Gists(dict[Message, int]):
@@ -26,10 +31,12 @@ class Gists(dict[Message, int]):
 
 
 def summary_length(messages: Sequence[Message]) -> int:
-    """How many of the opening messages are a summary in a wording that we know."""
-    if messages[0].text.startswith(SUMMARY_OPENING):
-        return 1
-    return 2 if messages[0].text == _OPENCODE_QUESTION and len(messages) > 1 else 0
+    """How many of the opening messages it takes to reach a summary in a wording that we know."""
+    if messages[0].text == OPENCODE_QUESTION and len(messages) > 1:
+        return 2
+    # Codex puts the user's own earlier messages first.
+    opening = takewhile(lambda message: message.role != "assistant", messages)
+    return max((index for index, m in enumerate(opening, 1) if _SUMMARY.search(m.text)), default=0)
 
 
 def follow(
@@ -89,7 +96,7 @@ def _summary(new: Sequence[Message], kept: dict[int, int], summarised: bool) -> 
     """The indexes of a summary that was not there before."""
     length = summary_length(new) or int(summarised)
     if length and length - 1 not in kept:
-        return range(length)
+        return range(length - 1, length)
     # Otherwise a summary is text that stands where more messages stood, with old ones after it.
     start = next((index for index in range(len(new)) if index not in kept), len(new))
     stop = next((index for index in range(start, len(new)) if index in kept), start)
@@ -100,5 +107,5 @@ def _summary(new: Sequence[Message], kept: dict[int, int], summarised: bool) -> 
 
 
 def _summary_text(messages: Sequence[Message]) -> str:
-    text = "\n\n".join(message.text for message in messages if message.text != _OPENCODE_QUESTION)
+    text = "\n\n".join(message.text for message in messages)
     return text.removeprefix(SUMMARY_OPENING).removesuffix(SUMMARY_CLOSING)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -40,12 +41,17 @@ def _category(name: str, definition: Json) -> ToolCategory:
     return "builtin_tools" if name in _BUILTIN else "custom_tools"
 
 
-def tools_from(value: Any) -> list[Tool]:
-    """The tools in a list of definitions. The Responses API groups some into namespaces."""
+def tools_from(value: Any, sent: bool = False) -> list[Tool]:
+    """The tools in a list of definitions. With `sent`, not those that a request holds back until a search."""
     tools = []
     for definition in as_objects(value):
+        if sent and (definition.get("defer_loading") or definition.get("deferLoading")):
+            continue
+        # The Responses API groups some into namespaces.
         if isinstance(definition.get("tools"), list):
-            tools += tools_from(definition["tools"])
+            group = tools_from(definition["tools"], sent)
+            is_mcp = as_text(definition.get("name")).startswith("mcp__")
+            tools += [replace(tool, category="mcp_tools") for tool in group] if is_mcp else group
         elif tool := tool_from(definition):
             tools.append(tool)
     return tools
@@ -93,9 +99,9 @@ def _tools_in(value: Any) -> list[Tool]:
     if isinstance(value, list):
         return [tool for item in as_objects(value) for tool in _tools_in(item)]
     record = as_object(value)
-    if "tools" in record:
-        return tools_from(record["tools"])
-    for key in ("result", "request", "body"):
+    if listed := record.get("tools") or record.get("tool_definitions"):
+        return tools_from(listed)
+    for key in ("result", "request", "body", "agent"):
         if isinstance(record.get(key), dict):
             return _tools_in(record[key])
     # A name is not enough: package.json and chat messages have one too.

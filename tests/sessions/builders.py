@@ -1,8 +1,12 @@
 """Small synthetic sessions, written as the agents write them."""
 
 import json
+import sys
+from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
+from harness.jsonfiles import JsonFile
 from harness.sessions.export import export_lines
 from harness.sessions.reading import read_sessions
 
@@ -10,7 +14,46 @@ FIXTURES = Path(__file__).parents[1] / "fixtures" / "sessions"
 READ = {"name": "read", "description": "Reads a file.", "parameters": {"type": "object", "properties": {}}}
 
 
+# One synthetic conversation, as each program would save it: four requests and three calls.
+EVERY_FORMAT = [
+    "claude-code.jsonl",
+    "codex.jsonl",
+    "gptme/conversation.jsonl",
+    "recording.jsonl",
+    "opencode.json",
+    "atif.json",
+    "swe-agent.traj",
+    "anthropic.json",
+    "responses.json",
+]
+
+
+def records_of(name):
+    return list(JsonFile(FIXTURES / name))
+
+
+def packed(data):
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd").compress(
+        data
+    )
+
+
+def read_noting(*paths, preamble=None):
+    """The sessions and the warnings."""
+    warnings = []
+    return read_sessions(paths, preamble, warnings.append), warnings
+
+
+def calls(sessions):
+    return sum((session.tool_calls for session in sessions), Counter())
+
+
+def requests(sessions):
+    return [request for session in sessions for request in session.requests]
+
+
 def write(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return path
 

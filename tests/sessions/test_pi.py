@@ -130,3 +130,13 @@ def test_a_lost_line_does_not_cut_off_the_history_before_it(tmp_path):
     (session,) = read_sessions([path])
     assert session.skipped_lines == 1
     assert texts(session.requests[1].messages) == ["a", "b", NO_RESULT]
+
+
+def test_calls_count_even_in_a_failed_reply_or_a_script(tmp_path):
+    script = pi_result("2", "ran") | {"nestedCalls": {"calls": [{"name": "grep"}]}, "isError": True}
+    records = pi(
+        user("a"), pi_reply("half", "1", stopReason="aborted"), pi_reply("b", "2"), script, pi_reply("c")
+    )
+    (session,) = read(tmp_path, records)
+    assert session.tool_calls == {"read": 2, "grep": 1}
+    assert session.requests[-1].messages[-1].failed

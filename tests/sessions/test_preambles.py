@@ -3,11 +3,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.errors import UserError
-from harness.sessions.model import ToolCall
-from harness.sessions.reading import read_preamble
+from harness.sessions.model import Preamble, ToolCall
+from harness.sessions.reading import read_preamble, read_sessions
 from harness.sessions.sections import split_prompt
 from harness.sessions.stand_in import inferred_tools
-from tests.sessions.builders import READ, assistant, body, exported, pi, pi_reply, read, result, user, write
+from tests.sessions.builders import (
+    FIXTURES,
+    READ,
+    assistant,
+    body,
+    exported,
+    pi,
+    pi_reply,
+    read,
+    result,
+    user,
+    write,
+)
 
 FLAT = [
     ("system_prompt", "You help."),
@@ -103,3 +115,44 @@ def test_a_responses_capture_gives_the_request_with_tools(tmp_path):
 def test_a_session_without_a_preamble_cannot_supply_one(tmp_path):
     with pytest.raises(UserError, match="holds no system prompt or tools"):
         read_preamble(write(tmp_path / "old.jsonl", pi(user("a"), pi_reply("b"))))
+
+
+@pytest.mark.parametrize(
+    ("name", "categories"),
+    [
+        ("anthropic.json", ["system_prompt", "instruction_files"]),
+        ("responses.json", ["system_prompt", "skills", "instruction_files"]),
+    ],
+)
+def test_a_capture_of_any_api_gives_its_injected_instructions_too(name, categories):
+    preamble = read_preamble(FIXTURES / name)
+    assert [part.category for part in preamble.sections] == categories
+    assert [tool.category for tool in preamble.tools] == ["builtin_tools", "mcp_tools"]
+
+
+def test_a_capture_completes_a_partial_preamble():
+    def preamble_of(name, given):
+        return read_sessions([FIXTURES / name], read_preamble(FIXTURES / given))[0].requests[0].preamble
+
+    claude, codex = (
+        preamble_of("claude-code.jsonl", "anthropic.json"),
+        preamble_of("codex.jsonl", "responses.json"),
+    )
+    assert [part.category for part in claude.sections] == ["system_prompt", "instruction_files", "skills"]
+    assert (len(codex.sections), len(codex.tools), claude.inferred, codex.inferred) == (3, 2, False, False)
+    with pytest.raises(UserError, match="only part of its preamble"):
+        read_preamble(FIXTURES / "codex.jsonl")
+
+
+OPENCODE = ["You are opencode.", "Instructions from: /app/AGENTS.md\nUse tabs.", "<available_skills>\nx"]
+
+
+def test_a_section_can_start_on_any_line():
+    assert [(part.category, part.text) for part in split_prompt("\n".join(OPENCODE))] == list(
+        zip(["system_prompt", "instruction_files", "skills"], OPENCODE, strict=True)
+    )
+
+
+@given(st.lists(st.sampled_from(["\n", "\n\n", " ", *OPENCODE])).map("".join))
+def test_splitting_at_markers_loses_nothing(text):
+    assert Preamble(split_prompt(OPENCODE[0] + text), ()).system_text == OPENCODE[0] + text

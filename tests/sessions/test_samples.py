@@ -5,18 +5,26 @@ from collections import Counter
 
 import pytest
 
-from harness.errors import UserError
 from harness.sessions.reading import read_preamble, read_sessions
-from tests.sessions.builders import assert_calls_are_answered, chained, exported, texts
+from tests.sessions.builders import (
+    assert_calls_are_answered,
+    calls,
+    chained,
+    exported,
+    read_noting,
+    requests,
+    texts,
+)
 
 
 def sent(folder):
     return [json.loads(line) for line in (folder / "requests.jsonl").read_bytes().splitlines()]
 
 
-def calls(sessions):
-    replies = [request.reply for session in sessions for request in session.requests if request.reply]
-    return Counter(call.name for reply in replies for call in reply.calls)
+def replied(sessions):
+    return Counter(
+        call.name for request in requests(sessions) if request.reply for call in request.reply.calls
+    )
 
 
 @pytest.fixture
@@ -59,17 +67,90 @@ def test_pi_counts(samples, expected, name):
     sessions = read_sessions([samples / "pi" / f"{name}.jsonl"])
     counts, active = expected[f"pi/{name}.jsonl"], sessions[0]
     failed = counts["calls_in_failed_replies"]
-    assert calls(sessions).total() == counts["all"]["total"] - failed
-    assert calls([active]).total() == counts["active_branch"]["total"] - failed
+    assert replied(sessions).total() == counts["all"]["total"] - failed
+    assert replied([active]).total() == counts["active_branch"]["total"] - failed
     assert sum(bool(request.compaction) for request in active.requests) == counts["compactions"]
     assert active.skipped_lines == counts["unparseable_lines"]
     for request in active.requests:
         assert_calls_are_answered(request.messages)
 
 
-def test_a_completion_log_includes_its_response(samples, expected):
-    name = "openai-chat/openhands-completion-log.json"
-    assert calls(read_sessions([samples / name])) == expected[name]["all_with_response"]["by_tool"]
+def test_every_count_of_calls(samples, expected):
+    wanted, found = {}, {}
+    for name, counts in expected.items():
+        if "all" in counts:
+            # A sub-agent's calls, and those in a log's last response, were made too.
+            every = counts.get("all_with_subagent_files") or counts.get("all_with_response") or counts["all"]
+            wanted[name], found[name] = every["by_tool"], calls(read_sessions([samples / name]))
+    assert len(wanted) > 30
+    assert found == wanted
+
+
+def test_claude_code_branches(samples, expected):
+    for name, counts in expected.items():
+        if name.startswith("claude-code/"):
+            active = read_sessions([samples / name])[0]
+            assert active.tool_calls == counts["active_branch"]["by_tool"]
+            assert sum(bool(request.compaction) for request in active.requests) == counts["compactions"]
+            last = active.requests[-1]
+            assert_calls_are_answered(last.messages)
+            in_context = [
+                call.name for message in (*last.messages, last.reply) if message for call in message.calls
+            ]
+            assert Counter(in_context) == counts["final_context"]["by_tool"]
+
+
+@pytest.mark.parametrize("name", ["export.json", "opencode.db"])
+def test_export_rebuilds_what_opencode_sent(samples, name):
+    folder = samples / "paired" / "opencode-compacted"
+    ordinary = [{key: body[key] for key in ("messages", "tools")} for body in sent(folder) if "tools" in body]
+    alone = exported(read_sessions([folder / name]))
+    assert json.dumps([b["messages"][1:] for b in alone]) == json.dumps([b["messages"][1:] for b in ordinary])
+    assert exported(read_sessions([folder / name], read_preamble(folder / "requests.jsonl"))) == ordinary
+
+
+def test_an_opencode_export_and_its_database_are_one_session(samples):
+    folder = samples / "paired" / "opencode-compacted"
+    assert len(read_sessions([folder / "export.json", folder / "opencode.db"])) == 1
+
+
+def test_export_rebuilds_what_gptme_sent(samples):
+    folder = samples / "paired" / "gptme-native"
+    ordinary = [body["messages"] for body in sent(folder) if "tools" in body]
+    for preamble in (None, read_preamble(folder / "requests.jsonl")):
+        assert [
+            b["messages"] for b in exported(read_sessions([folder / "conversation.jsonl"], preamble))
+        ] == ordinary
+
+
+def test_export_rebuilds_what_codex_sent(samples):
+    def strings(value):
+        if isinstance(value, str):
+            return [value] if value else []
+        keys = (
+            "reasoning_content",
+            "content",
+            "text",
+            "tool_calls",
+            "function",
+            "name",
+            "arguments",
+            "output",
+        )
+        return [
+            s
+            for part in (map(value.get, keys) if isinstance(value, dict) else value or ())
+            for s in strings(part)
+        ]
+
+    folder = samples / "paired" / "codex-compacted"
+    ordinary = [body for body in sent(folder) if body.get("tools")]
+    rebuilt = exported(read_sessions([folder / "rollout.jsonl"]))
+    assert [strings(b["messages"][1:]) for b in rebuilt] == [strings(b["input"][1:]) for b in ordinary]
+    (log,) = read_sessions([folder / "requests.jsonl"])
+    converted = [body["messages"][1:] for body in exported([log]) if "tools" in body]
+    assert [body["messages"][1:] for body in rebuilt] == converted
+    assert log.tool_calls == {"exec_command": 8}
 
 
 @pytest.mark.parametrize("name", ["pi-0.84.2", "opencode-1.18.21"])
@@ -84,6 +165,8 @@ def test_captured_preambles(samples, expected, name):
 
 
 @pytest.mark.parametrize("name", ["anthropic-messages", "atif", "claude-code", "codex", "gptme", "opencode"])
-def test_no_file_of_another_agent_is_misread(samples, name):
-    with pytest.raises(UserError, match="not supported"):
-        read_sessions([samples / name])
+def test_a_folder_of_each_agent_is_read_whole(samples, name):
+    sessions, warnings = read_noting(samples / name)
+    assert not [warning for warning in warnings if warning.startswith("Passed over")]
+    for request in requests(sessions):
+        assert_calls_are_answered(request.messages)

@@ -69,3 +69,9 @@ def test_published_lists(samples):
     counts = {name: found["tool_definitions"] for name, found in expected.items() if "mcp-tools/" in name}
     assert len(counts) == 5
     assert {name: len(read_tools(samples / name)) for name in counts} == counts
+
+
+def test_a_trajectory_gives_its_tools_and_a_server_namespace_is_mcp(tmp_path):
+    group = {"type": "namespace", "name": "mcp__web", "tools": [OPENAI]}
+    (tool,) = read_tools(write(tmp_path / "t.json", {"agent": {"tool_definitions": [group]}}))
+    assert (tool.name, tool.category) == ("search", "mcp_tools")
