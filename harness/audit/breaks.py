@@ -32,6 +32,7 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 _GLIMPSE_TOKENS, _GLIMPSE_CHARS = 48, 20
+_REPLY_OPENING_TOKENS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,9 @@ def break_at(turn: Turn, session: str, added: Mapping[Message, int], renderer: R
     found = _in_preamble(turn.previous.preamble, request.preamble, shared, renderer)
     avoidable = bool(found and found[1] in ("timestamp", "reordered_tools") and not request.compaction)
     section, cause = found or _in_history(turn.previous, turn, renderer)
+    # The opening of a reply that never came is no part of the next prompt.
+    if cause == "template_rewrite" and not turn.previous.reply and reread_tokens <= _REPLY_OPENING_TOKENS:
+        return None
     return Break(session, turn.number, shared, reread_tokens, section, cause, avoidable)
 
 

@@ -101,18 +101,18 @@ class PreambleCutter:
 
     def _tried(self, variant: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Counter[Owner]]:
         gone = (*self._axes["without_tools"], *variant.get("without_tools", ()))
-        axes = self._axes | variant | {"without_tools": gone}
+        axes: dict[str, Any] = self._axes | variant | {"without_tools": gone}
         preamble = self._builder.first_preamble(self._session, Condition(**axes))
         return variant, axes, tokens_by_owner(preamble_spans(self._renderer, preamble))
 
 
 def _spare_twins(tools: Sequence[ToolCost], twins: Sequence[Sequence[str]]) -> list[str]:
-    """One of each group stays, and so does any that was called."""
+    """One of each group stays, the built-in if there is one, and so does any that was called."""
     by_name = {tool.name: tool for tool in tools}
     spare = []
     for names in twins:
         group = [by_name[name] for name in names if name in by_name]
-        group.sort(key=lambda tool: (-tool.calls, tool.category != "builtin_tools", tool.tokens))
+        group.sort(key=lambda tool: (tool.category != "builtin_tools", -tool.calls, tool.tokens))
         spare += [tool.name for tool in group[1:] if not tool.calls]
     return spare
 

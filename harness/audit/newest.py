@@ -7,9 +7,10 @@ from pathlib import Path
 
 from harness.errors import UserError
 from harness.sessions.model import Preamble, Request, Session
-from harness.sessions.reading import iter_sessions, read_preamble
+from harness.sessions.reading import _session_files, iter_sessions, read_preamble
 
 HOW_TO_CAPTURE = "Capture a request with `preamble-bench record`, and give it with --preamble."
+Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -19,37 +20,70 @@ class Sighting:
     preamble: Preamble
     session: str
     request: int
+    agent: str
     thinks: bool
-    order: tuple[float, ...]
+    subagent: bool
+    order: tuple[int, ...]
+    """Greatest for the main conversation that ended last in its file."""
 
     @classmethod
     def of(cls, session: Session) -> "Sighting":
         last = session.requests[-1]
         thinks = any(request.reply and request.reply.reasoning for request in session.requests)
-        order = (not session.abandoned, session.file_number, last.position)
-        return cls(last.preamble, session.name, len(session.requests) - 1, thinks, order)
+        order = (not session.subagent, not session.abandoned, session.file_number, last.position)
+        return cls(
+            last.preamble,
+            session.name,
+            len(session.requests) - 1,
+            session.agent,
+            thinks,
+            session.subagent,
+            order,
+        )
 
 
-def sessions_in(
-    paths: Sequence[Path], preamble: Preamble | None, warn: Callable[[str], None]
-) -> Iterator[Session]:
+def sessions_in(paths: Sequence[Path], preamble: Preamble | None, warn: Warn) -> Iterator[Session]:
     """As `iter_sessions`, but one file may also be a captured request that holds no message."""
     sessions = iter_sessions(paths, preamble, warn)
     try:
-        return chain([next(sessions)], sessions)
+        first = next(sessions, None)
     except UserError as refusal:
         if len(paths) > 1 or not paths[0].is_file():
             raise
         try:
-            return iter([Session(paths[0].stem, (Request(read_preamble(paths[0]), (), None),))])
+            first = Session(paths[0].stem, (Request(read_preamble(paths[0]), (), None),))
         except UserError:
             raise refusal from None
+    if first is None:
+        raise UserError(f"{paths[0]} holds no request to a model. Give a session in which the model replied.")
+    return chain([first], sessions)
 
 
-def newest_recorded(path: Path, preamble: Preamble | None, warn: Callable[[str], None]) -> Sighting:
+def newest(paths: Sequence[Path], preamble: Preamble | None, warn: Warn, recorded: bool = False) -> Sighting:
+    """Reads files from the last written back, passing over sub-agents, and if `recorded` stand-ins."""
+    files = [file for path in paths for file in (_session_files(path) if path.is_dir() else [path])]
+    if len(files) > 1:
+        files.sort(key=lambda file: (file.stat().st_mtime_ns, file), reverse=True)
+    fallback = None
+    for file in files:
+        try:
+            found = max(map(Sighting.of, sessions_in([file], preamble, warn)), key=lambda one: one.order)
+        except UserError:
+            if file in paths:
+                raise
+            warn(f"Passed over {file.name}, which is newer but holds no session we can read.")
+            continue
+        if not (found.subagent or (recorded and found.preamble.inferred)):
+            return found
+        fallback = found if fallback is None or fallback.subagent > found.subagent else fallback
+    if fallback is None:
+        raise UserError(f"No sessions were found in {paths[0]}. Name one of its files to see why.")
+    return fallback
+
+
+def newest_recorded(path: Path, preamble: Preamble | None, warn: Warn) -> Sighting:
     """Refuses a stand-in, even if an older session has a real preamble: that one may be out of date."""
-    sightings = (Sighting.of(session) for session in sessions_in([path], preamble, warn) if session.requests)
-    newest = max(sightings, key=lambda sighting: sighting.order, default=None)
-    if newest is None or newest.preamble.inferred:
+    found = newest([path], preamble, warn)
+    if found.preamble.inferred:
         raise UserError(f"The newest session in {path} does not record its preamble. {HOW_TO_CAPTURE}")
-    return newest
+    return found

@@ -12,7 +12,6 @@ _MIN_CAP_TOKENS = 512
 class OversizeTally:
     def __init__(self, window_tokens: int) -> None:
         self.cap_tokens = max(_MIN_CAP_TOKENS, round(window_tokens * _CAP_SHARE_OF_WINDOW))
-        self.results = 0
         self.prefilled_tokens = 0
         """Each result's first reading only."""
         self.sent_tokens = 0
@@ -27,16 +26,16 @@ class OversizeTally:
         excess = {
             m: n - self.cap_tokens for m, n in added.items() if m.role == "tool" and n > self.cap_tokens
         }
-        self.results += len(excess)
-        self.prefilled_tokens += sum(excess.values())
 
         def excess_in(messages: Iterable[Message]) -> int:
             return sum(excess.get(message, 0) for message in messages) if excess else 0
 
         held = 0
         for turn in turns:
-            extends = turn.shared_tokens == len(turn.cached)
-            held = held + excess_in(turn.request.added) if extends else excess_in(turn.request.messages)
+            # A fork's first request adds all that it inherited, some of which was compacted away.
+            new = excess_in(turn.request.added if turn.previous else turn.request.messages)
+            held = held + new if turn.shared_tokens == len(turn.cached) else excess_in(turn.request.messages)
+            self.prefilled_tokens += new
             self.sent_tokens += held
             self._peak_tokens = max(self._peak_tokens, len(turn.prompt))
             self._capped_peak_tokens = max(self._capped_peak_tokens, len(turn.prompt) - held)

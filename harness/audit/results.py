@@ -67,8 +67,10 @@ class ResultTally:
             if turn.request.compaction:
                 # Reading again what a compaction dropped is no waste.
                 seen -= {message.text for message in turn.request.compaction.dropped}
-            for message in filter(None, (*turn.request.added, turn.request.reply)):
+            for index, message in enumerate(filter(None, (*turn.request.added, turn.request.reply))):
                 calls.update((call.id, call) for call in message.calls)
+                if index < turn.request.copied:
+                    continue
                 self._by_role[message.role] += added.get(message, 0)
                 if message.role != "tool" or not (call := calls.get(message.call_id)):
                     continue

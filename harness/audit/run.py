@@ -7,7 +7,7 @@ from harness.audit.at_rest import AtRest
 from harness.audit.comparison import Comparison
 from harness.audit.counting import Counting
 from harness.audit.findings import Audit, Derived, Options, Window
-from harness.audit.newest import HOW_TO_CAPTURE, newest_recorded, sessions_in
+from harness.audit.newest import HOW_TO_CAPTURE, newest, newest_recorded, sessions_in
 from harness.audit.pricing import Speed, read_profiles
 from harness.audit.replay import CROWDED_SHARE, Sizes
 from harness.audit.tally import Tally
@@ -15,6 +15,7 @@ from harness.context.compaction import Rule
 from harness.context.condition import MAX_TOKENS, Condition
 from harness.errors import UserError
 from harness.prompts.template import TemplateRefusal
+from harness.sessions.agents import PI
 from harness.sessions.reading import read_preamble
 from harness.tools.finding import find_twins
 from harness.tools.reading import read_tools
@@ -41,11 +42,15 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     tally = Tally(counting, rule.window_tokens)
     for session in sessions_in(options.paths, given, warn):
         tally.add(session)
-    if not (tally.shown and tally.sessions):
+    if not (tally.last and tally.sessions):
         raise UserError("The chat template refuses every session. Give another with --chat-template.")
 
-    preamble, renderer = tally.shown.preamble, counting.renderer(tally.shown.thinks)
-    at_rest = AtRest.of(tally.shown, renderer)
+    shown = tally.last
+    if len(options.paths) > 1 or options.paths[0].is_dir():
+        # The first reading has already given every warning.
+        shown = newest(options.paths, given, lambda _: None, recorded=bool(tally.preambles))
+    preamble, renderer = shown.preamble, counting.renderer(shown.thinks)
+    at_rest = AtRest.of(shown, renderer)
     if against and preamble.inferred:
         raise UserError(f"These sessions record no preamble to compare. {HOW_TO_CAPTURE}")
     tools = tally.tools.costs(preamble, at_rest.tools, renderer)
@@ -55,8 +60,16 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     replies = tally.replies.finding(rule.window_tokens, rule.reserve_tokens)
     cache = tally.cache.finding(tally.sessions)
     typical_tokens = cache.prompt_tokens // sum(len(session.prompt_tokens) for session in tally.sessions)
+    # pi's reserve says nothing of another agent's, so that one is advised on only when it is given.
+    reserve_known = options.reserve_tokens is not None or shown.agent in ("", PI.name)
     found = list(
-        cuts.history_cuts(replies, rule.reserve_tokens, tally.oversize, cache.breaks, typical_tokens)
+        cuts.history_cuts(
+            replies if reserve_known else None,
+            rule.reserve_tokens,
+            tally.oversize,
+            cache.breaks,
+            typical_tokens,
+        )
     )
     if not preamble.inferred:
         found += cuts.PreambleCutter(preamble, at_rest, tally.cache, renderer, rule.window_tokens).cuts(

@@ -18,8 +18,8 @@ class Tally:
         self.replies, self.results = ReplyTally(), ResultTally()
         self.oversize = OversizeTally(window_tokens)
         self.sessions: list[Sizes] = []
-        self.shown: Sighting | None = None
-        """The newest recorded preamble, or failing that the newest stand-in."""
+        self.last: Sighting | None = None
+        """The newest preamble, if all the sessions are from one file."""
         self.preambles: set[int] = set()
         self.skipped_lines = self.side_requests = self.abandoned = self.refused = 0
         self._counting = counting
@@ -28,10 +28,8 @@ class Tally:
         self.tools.add(session)
         self.skipped_lines += session.skipped_lines
         self.side_requests += len(session.side_requests)
-        if not session.requests:
-            return
         sighting = Sighting.of(session)
-        self.shown = max(sighting, self.shown or sighting, key=lambda s: (not s.preamble.inferred, s.order))
+        self.last = max(self.last or sighting, sighting, key=lambda one: one.order)
         recorded = {request.preamble for request in session.requests if not request.preamble.inferred}
         self.preambles.update(hash((p.system_text, repr(p.tools))) for p in recorded)
         if session.abandoned:

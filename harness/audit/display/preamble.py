@@ -91,10 +91,8 @@ def _never_called(tools: list[ToolCost]) -> Iterator[str]:
             continue
         weakest = min(group, key=lambda tool: tool.offered_requests)
         least = "at least " if len({tool.offered_requests for tool in group}) > 1 else ""
-        text = (
-            f"Never called: {_size(group)}, offered in {least}"
-            f"{counted(weakest.offered_requests, 'request')} of {counted(weakest.offered_sessions, 'session')}. "
-        )
+        offered = counted(weakest.offered_requests, "request"), counted(weakest.offered_sessions, "session")
+        text = f"Never called: {_size(group)}, offered in {least}{' of '.join(offered)}. "
         if enough:
             requests, sessions = share(weakest.max_call_rate or 1), share(weakest.max_session_rate or 1)
             yield (

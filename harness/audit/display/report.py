@@ -40,7 +40,7 @@ def _answer(audit: Audit) -> Iterator[Block]:
     at_rest, window, cache = audit.preamble, audit.window, audit.cache
     if at_rest.inferred:
         size = at_rest.estimated_tokens
-        guess = f" Recorded usage puts it at roughly {size:,} tokens." if size else ""
+        guess = f" Recorded usage puts it near {size:,} tokens in {at_rest.session}." if size else ""
         yield Paragraph(
             f"Your preamble was not recorded, so it is not broken down or advised on.{guess} {HOW_TO_CAPTURE}"
         )

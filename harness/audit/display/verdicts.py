@@ -3,19 +3,17 @@
 import math
 
 from harness.audit.check import EXIT_CODES, Checked, Verdict
-from harness.audit.display.layout import as_text, clipped, counted, counted_with, table
+from harness.audit.display.layout import ROWS, as_text, clipped, counted, counted_with, table
 from harness.report.document import Block, Paragraph
-
-_ROWS = 30
 
 
 def report(checked: Checked) -> str:
-    verdicts = sorted(checked.verdicts, key=lambda verdict: -EXIT_CODES[verdict.status])
+    verdicts = sorted(checked.verdicts, key=_urgency, reverse=True)
     over = sum(verdict.status != "fine" for verdict in verdicts)
     sessions = list(dict.fromkeys(verdict.session for verdict in verdicts))
     status = "NOT CHECKED" if checked.unmatched else checked.status.upper()
     blocks: list[Block] = [Paragraph(f"{status}: {over:,} of {counted(len(verdicts), 'size')} over a limit.")]
-    shown = verdicts[: max(over, _ROWS)]
+    shown = verdicts[: max(over, ROWS)]
     headers = ["status", "what", "size", "unit", "warning above", "alert above"]
     for session in sessions:
         if rows := [_row(verdict) for verdict in shown if verdict.session == session]:
@@ -23,6 +21,11 @@ def report(checked: Checked) -> str:
     if hidden := len(verdicts) - len(shown):
         blocks.append(Paragraph(f"{hidden:,} more are fine."))
     return as_text([*blocks, Paragraph(counted_with(checked.basis))])
+
+
+def _urgency(verdict: Verdict) -> tuple[int, float]:
+    """Within a status, the nearest to its limit first."""
+    return EXIT_CODES[verdict.status], verdict.amount / (verdict.warning or verdict.alert or 1)
 
 
 def _row(verdict: Verdict) -> list[str]:

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from harness.audit.as_json import json_chunks
+from harness.audit.display.report import report
+from tests.audit.making import audit_of
+
+
+@pytest.mark.parametrize("name", ["pi/v3-branched.jsonl", "pi/v3-agentsview.jsonl"])
+def test_calls_on_every_branch_and_lost_lines_are_counted(samples, name):
+    expected = json.loads((samples / "expected.json").read_text())[name]
+    found = json.loads("".join(json_chunks(audit_of(samples / name))))
+    assert found["tool_calls"] == expected["all"]["by_tool"]
+    assert found["skipped_lines"] == expected["unparseable_lines"]
+
+
+def test_a_session_and_its_logged_requests_give_the_same_findings(samples):
+    template = samples / "templates" / "Qwen3.6.jinja"
+    pair = samples / "paired" / "pi-compacted"
+    session, logged = (
+        audit_of(pair / name, chat_template=template) for name in ("session.jsonl", "requests.jsonl")
+    )
+    assert session.preamble.categories == logged.preamble.categories
+    causes = [[(cause.cause, cause.breaks) for cause in audit.cache.causes] for audit in (session, logged)]
+    assert causes[0] == causes[1] == [("template_dropped_reasoning", 3), ("compaction", 2)]
+    assert max(map(len, report(logged).splitlines())) <= 100
+
+
+def test_another_agent_is_advised_on_its_reserve_only_when_it_is_given(samples):
+    path = samples / "claude-code" / "v2.1.39-long-compacted.jsonl"
+    for reserve_tokens in (None, 30_000):
+        cuts = audit_of(path, reserve_tokens=reserve_tokens).cuts
+        assert ("smaller-reserve" in [cut.name for cut in cuts]) == bool(reserve_tokens)
