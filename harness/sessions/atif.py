@@ -25,12 +25,16 @@ def recognises(head: list[Json]) -> bool:
 
 
 def read(source: Source) -> Iterator[list[Session]]:
-    positions = count()
-    yield [session for record in source.records() for session in _sessions(record, positions, subagent=False)]
+    records, positions = source.records(), count()
+    yield [session for record in records for session in _sessions(record, source, positions, subagent=False)]
 
 
-def _sessions(trajectory: Json, positions: Iterator[int], subagent: bool) -> Iterator[Session]:
-    agent, steps = agent_named(as_text(dig(trajectory, "agent", "name"))), as_objects(trajectory.get("steps"))
+def _sessions(
+    trajectory: Json, source: Source, positions: Iterator[int], subagent: bool
+) -> Iterator[Session]:
+    agent, every = agent_named(as_text(dig(trajectory, "agent", "name"))), as_objects(trajectory.get("steps"))
+    steps = [step for step in every if step.get("source") in ("system", "user", "agent")]
+    source.note_unknown(len(every) - len(steps))
     opening = list(takewhile(lambda step: step.get("source") == "system" and not _is_compaction(step), steps))
     leading = [wire for step in opening for wire in _said(step, "system")]
     tools = dig(trajectory, "agent", "tool_definitions")
@@ -44,7 +48,7 @@ def _sessions(trajectory: Json, positions: Iterator[int], subagent: bool) -> Ite
             thread.rewrite([summary], [summary])
             continue
         if step.get("source") != "agent":
-            thread.add(_said(step, "system" if step.get("source") == "system" else "user"))
+            thread.add(_said(step, step["source"]))
         elif step.get("is_copied_context"):
             thread.inherit(_reply(step))
         elif step.get("llm_call_count") == 0:
@@ -65,7 +69,7 @@ def _sessions(trajectory: Json, positions: Iterator[int], subagent: bool) -> Ite
         thread.add(_results(step))
     yield from thread.session(agent=agent.name, subagent=subagent)
     for child in as_objects(trajectory.get("subagent_trajectories")):
-        yield from _sessions(child, positions, subagent=True)
+        yield from _sessions(child, source, positions, subagent=True)
 
 
 def _is_compaction(step: Json) -> bool:

@@ -39,7 +39,10 @@ def read(source: Source) -> Iterator[list[Session]]:
     """The main conversation, its abandoned branches, and then the sub-agents that are in the same file."""
     lanes: dict[str, dict[str, Json]] = {"": {}}
     for position, record in enumerate(source.records()):
-        if name := as_text(record.get("uuid")):
+        name = as_text(record.get("uuid"))
+        if _blocks(record) and not (name and record.get("type") in ("user", "assistant")):
+            source.note_unknown()
+        if name:
             # Display copies are most of a file, and are not sent.
             record.pop("toolUseResult", None)
             record.pop("data", None)
@@ -98,17 +101,21 @@ class _Tree:
 
     def _gather_responses(self) -> None:
         latest: dict[str, _Response] = {}
+        writing = None
         for place in self.links.in_order():
             if (record := self.records[place]).get("type") == "assistant":
                 name = as_text(dig(record, "message", "id")) or record["uuid"]
                 tokens = anthropic.prompt_tokens(dig(record, "message", "usage"))
                 response = latest.get(name)
                 # Some servers give every response the same id.
-                if response is None or (tokens and response.prompt_tokens not in (None, tokens)):
+                is_other = response and tokens and response.prompt_tokens not in (None, tokens)
+                if response is None or (is_other and response is not writing):
                     response = latest[name] = _Response()
                 response.lines.append(record)
                 response.prompt_tokens = response.prompt_tokens or tokens
-                self.responses[place] = response
+                self.responses[place] = writing = response
+            elif record.get("type") == "user":
+                writing = None
 
     def _attach_results(self) -> None:
         """By id, since parallel calls fork the tree and no one path passes all their results."""

@@ -8,7 +8,7 @@ from typing import Any
 from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, dig, records_in, total
 from harness.sessions import responses
 from harness.sessions.agents import CODEX, injected_length
-from harness.sessions.chat import Interner, is_preamble, message_from, split_leading, user_wire
+from harness.sessions.chat import Interner, is_preamble, message_from, role_of, split_leading, user_wire
 from harness.sessions.copies import stamp
 from harness.sessions.model import Message, Preamble, Session
 from harness.sessions.source import Source
@@ -139,7 +139,7 @@ class _Player:
             if turns and (number := as_count(event.get("num_turns"))):
                 self.thread.rewrite(history[: turns[-number:][0]])
         elif (wire := responses.input_wire(event)) is None:
-            self._source.gaps["item(s) that are encrypted or of an unknown kind"] += "role" not in event
+            self._source.note_unknown(not role_of(event))
         elif self._preamble is None and is_preamble(wire):
             self._leading.append(wire)
         else:

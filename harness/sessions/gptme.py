@@ -34,7 +34,9 @@ def recognises(head: list[Json]) -> bool:
 
 
 def read(source: Source) -> Iterator[list[Session]]:
-    records = [record for record in source.records() if role_of(record)]
+    every = list(source.records())
+    records = list(filter(role_of, every))
+    source.note_unknown(len(every) - len(records))
     reader = _Reader(source, records)
     for position, record in enumerate(records):
         reader.add(record, position)

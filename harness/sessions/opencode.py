@@ -19,6 +19,7 @@ from harness.sessions.model import Message, Preamble, Session
 from harness.sessions.source import Source
 from harness.sessions.thread import CLEARED, Thread
 
+_PART_TYPES = "text reasoning tool file step-start step-finish compaction subtask agent patch snapshot retry"
 _INTERRUPTED = "[Tool execution was interrupted]"
 
 
@@ -28,15 +29,21 @@ def recognises(head: list[Json]) -> bool:
 
 def read(source: Source) -> Iterator[list[Session]]:
     for record in source.records():
-        yield sessions_of(as_objects(record.get("messages")), subagent=bool(dig(record, "info", "parentID")))
+        yield sessions_of(
+            as_objects(record.get("messages")), source, subagent=bool(dig(record, "info", "parentID"))
+        )
 
 
-def sessions_of(messages: Iterable[Json], subagent: bool) -> list[Session]:
+def sessions_of(messages: Iterable[Json], source: Source, subagent: bool) -> list[Session]:
     """Each message is `{info, parts}`, or in version 2 flat with a `type`."""
     reader = _Reader()
     for position, message in enumerate(messages):
         for info, parts in _from_version_2(message) if "type" in message else [_unpacked(message)]:
-            reader.add(info, parts, position)
+            if info.get("role") in ("system", "user", "assistant"):
+                reader.add(info, parts, position)
+                source.note_unknown(sum(part.get("type") not in _PART_TYPES.split() for part in parts))
+            else:
+                source.note_unknown()
     return reader.thread.session(agent=OPENCODE.name, subagent=subagent)
 
 
@@ -81,9 +88,7 @@ class _Reader:
                 first = as_text(compaction[0].get("tail_start_id"))
                 self._tail_start = self._starts.get(first, len(self._made)) if first else len(self._made)
             elif texts := list(filter(None, map(_sent_text, parts))):
-                self._made += self.thread.add(
-                    [user_wire(texts, "system" if info.get("role") == "system" else "user")]
-                )
+                self._made += self.thread.add([user_wire(texts, info["role"])])
         elif info.get("summary") is True:
             if not info.get("error") and (summary := _joined(parts, "text")):
                 self._compact(summary)

@@ -67,7 +67,7 @@ def read_database(source: Source) -> Iterator[list[Session]]:
                 except sqlite3.DatabaseError:
                     source.gaps["session(s) whose rows are damaged"] += 1
                 else:
-                    yield sessions_of(messages, subagent=bool(parent))
+                    yield sessions_of(messages, source, subagent=bool(parent))
     except (sqlite3.Error, OSError) as error:
         raise UserError(
             f"The database cannot be read ({error}). Use the output of `opencode export`."
@@ -142,4 +142,4 @@ def read(source: Source) -> Iterator[list[Session]]:
     for session in source.records():
         infos = sorted(objects("message", session), key=lambda info: as_count(dig(info, "time", "created")))
         messages = ({"info": info, "parts": list(objects("part", info))} for info in infos)
-        yield sessions_of(messages, subagent=bool(session.get("parentID")))
+        yield sessions_of(messages, source, subagent=bool(session.get("parentID")))

@@ -13,6 +13,11 @@ from harness.sessions.pi_preamble import Folded, shared_preamble
 from harness.sessions.source import Source
 from harness.sessions.tree import Links
 
+_ENTRY_TYPES = (
+    *("session", "message", "compaction", "branch_summary", "custom_message", "context_edit", "custom"),
+    *("model_change", "thinking_level_change", "usage", "label", "session_info"),
+)
+
 
 def recognises(head: list[Json]) -> bool:
     # The entries are enough, since the header may be a line that was lost.
@@ -30,6 +35,7 @@ def read(source: Source) -> Iterator[list[Session]]:
     for path, done in tree.links.branches(tree.leaves()):
         if requests := tuple(_Walk(tree).requests(path, done)):
             sessions.append(Session("", requests, abandoned=bool(sessions), agent="pi"))
+    source.note_unknown(sum(entry.get("type") not in _ENTRY_TYPES for entry in tree.entries))
     source.note_orphans(tree.links.orphans)
     yield sessions
 

@@ -43,6 +43,9 @@ class Source:
     def skipped_lines(self) -> int:
         return self._file.skipped_lines + self.lost_lines
 
+    def note_unknown(self, number: int = 1) -> None:
+        self.gaps["record(s) of an unknown kind"] += number
+
     def note_orphans(self, orphans: Sized) -> None:
         # A skipped line is already reported, and orphans its child.
         self.gaps["parent record(s) that are missing or in a cycle"] += max(

@@ -112,3 +112,9 @@ def test_attachments_are_preamble_at_the_start_and_messages_later(tmp_path):
     ]
     assert (first.preamble.inferred, first.preamble.tools[0].category) == (False, "builtin_tools")
     assert (second.preamble, texts(second.added)) == (first.preamble, ["Here, spaces."])
+
+
+def test_responses_that_share_an_id_are_told_apart_by_usage(tmp_path):
+    first, second = reply("b", {"input_tokens": 5}), reply("d", {"input_tokens": 9})
+    second["message"]["id"] = "b"
+    assert texts(chained(read(tmp_path, list(chain(said("a"), first, said("c"), second)))[0])) == list("abcd")

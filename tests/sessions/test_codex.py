@@ -76,8 +76,3 @@ def test_the_oldest_files_have_no_envelope(tmp_path):
     (session,) = read(tmp_path, records)
     assert session.tool_calls == {"local_shell": 1, "web_search": 1}
     assert [message.failed for message in chained(session)] == [False, False, True, False]
-
-
-def test_an_unknown_item_is_counted(tmp_path):
-    _, (warning,) = read_noting(write(tmp_path / "s.jsonl", [line({"type": "novelty"}), *turn("a", "b")]))
-    assert "1 item(s)" in warning

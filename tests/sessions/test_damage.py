@@ -91,6 +91,16 @@ def test_repeated_call_ids_keep_their_own_results(tmp_path, name):
     assert results.index("café") < results.index("No rule") < results.index("done")
 
 
+@pytest.mark.parametrize(
+    "name", ["pi.jsonl", "claude-code.jsonl", "codex.jsonl", "opencode.json", "atif.json"]
+)
+def test_a_record_of_an_unknown_kind_is_reported(tmp_path, name):
+    kind = b'"message"' if name == "pi.jsonl" else b'"user"'
+    (tmp_path / "s").write_bytes((FIXTURES / name).read_bytes().replace(kind, b'"novelty"', 1))
+    (warning,) = read_noting(tmp_path / "s")[1]
+    assert "1 record(s) of an unknown kind" in warning
+
+
 @pytest.mark.parametrize("name", TREES)
 def test_a_child_can_come_before_its_parent(tmp_path, name):
     records = records_of(name)
