@@ -10,14 +10,20 @@ _HERE = Path(__file__).parent
 
 
 def write_data(folder: Path) -> None:
-    (folder / "sessions").mkdir(exist_ok=True)
-    sessions = {script.stem: record(script) for script in sorted(_HERE.glob("sessions/*.yaml"))}
-    for name, entries in sessions.items():
-        _save(folder / "sessions" / f"{name}.jsonl", "\n".join(map(json.dumps, entries)))
+    sessions = write_sessions(_HERE / "sessions", folder / "sessions")
+    write_sessions(_HERE / "sessions" / "advice", folder / "sessions-advice")
     _save_tools(folder / "catalogue.json", load_tools("catalogue"))
-    _save_tools(folder / "task-tools.json", load_tools("core") + load_tools("search"))
+    _save_tools(folder / "task-tools.json", load_tools("tasks"))
     system = sessions["account-a"][1]["message"]
     _save(folder / "account-a-preamble.json", json.dumps(_chat_request(system), indent=1))
+
+
+def write_sessions(scripts: Path, folder: Path) -> dict[str, list[Json]]:
+    folder.mkdir(exist_ok=True)
+    sessions = {script.stem: record(script) for script in sorted(scripts.glob("*.yaml"))}
+    for name, entries in sessions.items():
+        _save(folder / f"{name}.jsonl", "\n".join(map(json.dumps, entries)))
+    return sessions
 
 
 def _chat_request(system: Json) -> Json:

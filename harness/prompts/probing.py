@@ -49,7 +49,9 @@ def choose_template(
     source = _read(path) if path else model.chat_template
     builtin = compile_template(TOOL_FORMAT.read_text(encoding="utf-8"))
     if not source:
-        return ChosenTemplate(Template(builtin), "builtin", "the model has no chat template")
+        return ChosenTemplate(
+            Template(builtin, variables), "builtin", "the model has no chat template", variables
+        )
     try:
         own = Template(
             compile_template(source), {"bos_token": model.bos_token, "eos_token": model.eos_token} | variables
@@ -73,7 +75,7 @@ def choose_template(
     }
     if dropped := [part for part, kept in needs.items() if not kept]:
         note = f"{origin} drops {', '.join(dropped)}"
-        return ChosenTemplate(Template(builtin, separators(own)), "builtin", note, variables)
+        return ChosenTemplate(Template(builtin, variables | separators(own)), "builtin", note, variables)
     return ChosenTemplate(_with_habits(own), "file" if path else "model", None, variables)
 
 

@@ -19,6 +19,22 @@ Save the supplied text as a new file, or replace a file entirely.
 Search inside files for a regular expression. = Look through file contents for regex matches.
 Find files whose names match a glob. = Locate files by a glob on the filename.
 List the entries of a directory. = Show what a folder contains.
+Read a file and show its contents. Use it to view, explain or check a file whose path is known. = \
+Open a file and display what it holds. Call it to look at, describe or inspect a file at a known path.
+Run a shell command. Use it to run tests, builds, git, package installs and any other program. = \
+Execute a terminal command. Call it for tests, builds, git, installing packages or any other program.
+Modify an existing file by replacing old text with new text. Use it to change, rename or fix something \
+in a file. = \
+Alter a file that already exists by swapping old text for new. Call it to adjust, rename or correct part \
+of a file.
+Create a new file with the given content. Use it to add, save or overwrite a whole file. = \
+Make a new file holding the supplied text. Call it to store a whole file, or to replace one entirely.
+Search the text inside files for a pattern. Use it to learn where something is defined or used. = \
+Look through file contents for a pattern. Call it to discover where something is declared or referenced.
+Find files by name with a glob pattern. Use it when a file's path is not known. = \
+Locate files whose names fit a glob. Call it if you do not know where a file is.
+List the files in a directory. Use it to see what a folder contains. = \
+Show the files that a folder holds. Call it to learn what is inside a directory.
 Path of the file = The file's path | First line to show = Line to start from
 Most lines to show = Maximum lines displayed | The command line to run = What the shell should execute
 Text to replace; must occur once = Passage to remove; has to be unique
