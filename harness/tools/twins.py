@@ -63,16 +63,14 @@ def _fitted(name: str, suffix: str) -> str:
 
 
 def _near_miss(tool: Tool) -> Tool:
-    first, rest = split_first_sentence(tool.description)
+    """The original's other sentences are left out, since they say when to use it and would mislead."""
+    first = split_first_sentence(tool.description)[0]
     if job := job_of(tool):
         description, verb = job.near_miss, job.near_miss_verb
     else:
         request = first.strip("-* .") or " ".join(words_of(own_name(tool.name)))
         description = f'Only checks the syntax of this request, and never carries it out: "{request}".'
         verb = "check"
-    # The original's other sentences keep the lengths alike, so that length does not tell the two apart.
-    if rest.strip():
-        description += f" Notes on the real operation, which this tool does not perform:{rest}"
     parameters = with_field_descriptions(tool.parameters, lambda text: _ACTION.sub(f"to {verb}", text))
     return Tool(tool.name, description, parameters, near_miss_of=tool.name)
 
