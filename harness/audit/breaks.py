@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal
 
+from harness.audit.newest import moved_by_compaction
 from harness.audit.replay import Turn
 from harness.prompts.renderer import Renderer
 from harness.prompts.spans import MESSAGE_CATEGORIES, preamble_spans
@@ -54,7 +55,10 @@ def break_at(turn: Turn, session: str, added: Mapping[Message, int], renderer: R
     reread_tokens = min(len(turn.cached), kept_tokens) - shared
     if turn.previous is None or reread_tokens <= 0:
         return None
-    found = _in_preamble(turn.previous.preamble, request.preamble, shared, renderer)
+    old = turn.previous.preamble
+    found = (
+        None if moved_by_compaction(old, request) else _in_preamble(old, request.preamble, shared, renderer)
+    )
     avoidable = bool(found and found[1] in ("timestamp", "reordered_tools") and not request.compaction)
     section, cause = found or _in_history(turn.previous, turn, renderer)
     # The opening of a reply that never came is no part of the next prompt.

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 from harness.errors import UserError
-from harness.sessions.model import Preamble, Request, Session
+from harness.sessions.model import Message, Preamble, Request, Session
 from harness.sessions.reading import _session_files, iter_sessions, read_preamble
 
 HOW_TO_CAPTURE = "Capture a request with `preamble-bench record`, and give it with --preamble."
@@ -28,18 +28,25 @@ class Sighting:
 
     @classmethod
     def of(cls, session: Session) -> "Sighting":
-        last = session.requests[-1]
-        thinks = any(request.reply and request.reply.reasoning for request in session.requests)
-        order = (not session.subagent, not session.abandoned, session.file_number, last.position)
+        requests = session.requests
+        number, moved = 0, False
+        for index, (previous, request) in enumerate(pairwise(requests), 1):
+            if request.preamble is not previous.preamble:
+                moved = moved_by_compaction(previous.preamble, request)
+            if not moved:
+                number = index
+        thinks = any(request.reply and request.reply.reasoning for request in requests)
+        order = (not session.subagent, not session.abandoned, session.file_number, requests[-1].position)
         return cls(
-            last.preamble,
-            session.name,
-            len(session.requests) - 1,
-            session.agent,
-            thinks,
-            session.subagent,
-            order,
+            requests[number].preamble, session.name, number, session.agent, thinks, session.subagent, order
         )
+
+
+def moved_by_compaction(before: Preamble, request: Request) -> bool:
+    """On compacting, Codex moves the end of its preamble into the history. It is sent all the same."""
+    if not request.compaction or len(request.preamble.sections) >= len(before.sections):
+        return False
+    return before.system_text.startswith(request.preamble.system_text)
 
 
 def sessions_in(paths: Sequence[Path], preamble: Preamble | None, warn: Warn) -> Iterator[Session]:
@@ -47,16 +54,23 @@ def sessions_in(paths: Sequence[Path], preamble: Preamble | None, warn: Warn) ->
     sessions = iter_sessions(paths, preamble, warn)
     try:
         first = next(sessions, None)
-    except UserError as refusal:
-        if len(paths) > 1 or not paths[0].is_file():
+    except UserError:
+        first = _bare_capture(paths[0]) if len(paths) == 1 and paths[0].is_file() else None
+        if first is None:
             raise
-        try:
-            first = Session(paths[0].stem, (Request(read_preamble(paths[0]), (), None),))
-        except UserError:
-            raise refusal from None
     if first is None:
         raise UserError(f"{paths[0]} holds no request to a model. Give a session in which the model replied.")
     return chain([first], sessions)
+
+
+def _bare_capture(path: Path) -> Session | None:
+    try:
+        preamble = read_preamble(path)
+    except UserError:
+        return None
+    # Templates want a user's message. And tools with no system text are a list, which nothing shows was sent.
+    opening = (Message("user", ""),)
+    return Session(path.stem, (Request(preamble, opening, None, opening),)) if preamble.sections else None
 
 
 def newest(paths: Sequence[Path], preamble: Preamble | None, warn: Warn, recorded: bool = False) -> Sighting:

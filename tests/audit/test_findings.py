@@ -182,3 +182,8 @@ def test_only_a_shell_has_programs():
 @pytest.mark.parametrize("option", ["--window=0", "--reserve=9m", "--cached-price=1", "--input-price=nan"])
 def test_a_bad_option_is_refused(tmp_path, option):
     assert isinstance(invoke("audit", save(tmp_path / "a.json", log([])), option).exception, UserError)
+
+
+def test_a_list_of_tools_is_not_taken_for_a_request(tmp_path):
+    with pytest.raises(UserError, match="session"):
+        audit_of(save(tmp_path / "tools.json", [{"tools": TOOLS}]))

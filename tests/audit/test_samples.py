@@ -32,3 +32,9 @@ def test_another_agent_is_advised_on_its_reserve_only_when_it_is_given(samples):
     for reserve_tokens in (None, 30_000):
         cuts = audit_of(path, reserve_tokens=reserve_tokens).cuts
         assert ("smaller-reserve" in [cut.name for cut in cuts]) == bool(reserve_tokens)
+
+
+def test_what_codex_moves_on_compacting_still_counts_at_rest(samples):
+    audit = audit_of(samples / "paired" / "codex-compacted" / "requests.jsonl")
+    assert audit.preamble.categories.keys() >= {"skills", "instruction_files"}
+    assert [cause.cause for cause in audit.cache.causes] == ["compaction"]

@@ -19,16 +19,21 @@ from tests.runs import COMMAND
 
 FOLDER_MB = float(os.environ.get("PREAMBLE_BENCH_AUDIT_MB", "500"))
 _SESSION_MB = 1
+# From a small process, because on Linux a child's peak starts at its parent's.
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 def run_command(path):
     """Seconds, CPU seconds and peak MiB of the installed command."""
-    started = time.perf_counter()
-    process = subprocess.Popen([COMMAND, "audit", path], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    peak_mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_mib
+    output = subprocess.check_output([sys.executable, "-c", _MEASURE, COMMAND, "audit", path])
+    seconds, cpu_seconds, peak = map(float, output.split())
+    return seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 @pytest.mark.parametrize("name", ["fix-bug", "account-a"])
