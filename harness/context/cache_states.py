@@ -35,11 +35,13 @@ def clock_section(turn: int) -> Section:
 
 
 def with_ticking_clock(requests: Sequence[Request]) -> list[Request]:
-    """Advance the clock, which is the last section of the system text, on every request."""
-    return [
-        replace(r, preamble=replace(r.preamble, sections=(*r.preamble.sections[:-1], clock_section(turn))))
-        for turn, r in enumerate(requests)
-    ]
+    """Advance the clock in the system text on every request."""
+
+    def at(preamble: Preamble, turn: int) -> Preamble:
+        sections = (clock_section(turn) if s.text == clock_section(0).text else s for s in preamble.sections)
+        return replace(preamble, sections=tuple(sections))
+
+    return [replace(r, preamble=at(r.preamble, r.position)) for r in requests]
 
 
 def with_config_edit(requests: Sequence[Request]) -> list[Request]:

@@ -1,5 +1,6 @@
 """The axes of an experiment. None means as recorded."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -46,12 +47,14 @@ class Condition(BaseModel):
 
     tool_surface: Literal["recorded", "shell", "script"] = "recorded"
     """MCP tools swapped for one shell command, or for one script that also merges looped calls."""
+    swapped_tools: Literal["mcp", "mcp_and_custom"] = "mcp"
+    """Some agents do not mark which of their added tools come from MCP servers."""
     tool_loading: Literal["all", "lazy", "phase", "top_k"] = "all"
     top_k_tools: Count = 5
     """How many tools `top_k` offers with each request."""
 
     retries: Literal["recorded", "dropped", "never_made"] = "recorded"
-    """A failed call repeated with the same failure leaves the history; `never_made` drops its request too."""
+    """Of a call that fails again and again one try stays. `never_made` drops the retries' requests too."""
     watched_status: Literal["full", "last_line"] = "full"
     log_noise: Literal["kept", "filtered"] = "kept"
     result_items: Count | None = None
@@ -94,7 +97,8 @@ class Condition(BaseModel):
     entry_budget_tokens: TokenCount | None = None
     """For all entries together. The lowest-scored are dropped."""
     instruction_files: Literal["recorded", "on_demand"] = "recorded"
-    section_order: Literal["recorded", "changing_last"] = "recorded"
+    section_order: Literal["recorded", "changing_last", "appended"] = "recorded"
+    """What changes goes last in the system text, or is `appended` to the newest message instead."""
     preamble_case: Literal["recorded", "worst"] = "recorded"
     """`worst` grows every capped file and entry until its cap binds."""
 
@@ -105,11 +109,23 @@ class Condition(BaseModel):
     def writes_summaries(self) -> bool:
         return self.history in ("compact", "restart")
 
+    @property
+    def needs_writer(self) -> bool:
+        return self.summaries == "model" and (self.writes_summaries or self.used_results == "note")
+
+    @property
+    def needs_embedder(self) -> bool:
+        return self.tool_loading == "top_k" or self.history == "retrieve"
+
+    def changes(self, axes: Iterable[str]) -> bool:
+        return any(getattr(self, axis) != Condition.model_fields[axis].default for axis in axes)
+
     def moot_axes(self) -> tuple[str, ...]:
         """Those that only qualify an axis that is switched off."""
         qualifiers = {
             ("twin_kind", "twin_placement"): self.duplicate_tools,
             ("fill_kind",): self.fill_tokens,
+            ("swapped_tools",): self.tool_surface != "recorded",
             ("top_k_tools",): self.tool_loading == "top_k",
             ("compact_rule",): self.history == "compact",
             ("user_weight", "assistant_weight", "tool_weight", "reasoning_weight"): self.history

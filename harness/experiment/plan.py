@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, Literal
 
 from harness.context.builder import ContextBuilder
 from harness.context.cache_states import Event, events_before, subagent_request
-from harness.context.compaction import Rule, summary_request
+from harness.context.compaction import Rule, Written, summary_request
 from harness.context.condition import CannotBuild, Condition
-from harness.context.user_steps import UserStep
+from harness.context.helpers import Helpers
+from harness.context.user_steps import UserStep, check_names
 from harness.costs.cache import Cache, Script, Turns, open_cache
 from harness.costs.memory import Settings
 from harness.costs.ops import Feed, Op
+from harness.errors import UserError
+from harness.experiment.embedding import MiniLM, require_embedder
 from harness.experiment.scenario import Scenario
 from harness.models.model import Model
 from harness.prompts.probing import ChosenTemplate
@@ -120,6 +123,12 @@ def turns_of(prompt: Prompt) -> Turns:
     return Turns(prompt.user_starts, ends_with_user, prompt.user_header_tokens)
 
 
+def _lacks_a_tool(request: Request, recorded: Request) -> bool:
+    """A call of a tool that the recording did not offer either is not held against a step."""
+    gone = {tool.name for tool in recorded.preamble.tools} - {tool.name for tool in request.preamble.tools}
+    return request.reply is not None and any(call.name in gone for call in request.reply.calls)
+
+
 def make_plan(
     scenario: Scenario,
     sessions: Sequence[Session],
@@ -130,11 +139,32 @@ def make_plan(
     steps: Mapping[str, UserStep],
 ) -> Plan:
     renderer = Renderer(model, template.template)
-    context = ContextBuilder(renderer, window_tokens, tool_pool, scenario.seed)
-    planner = _Planner(model, renderer, window_tokens, context)
     conditions = scenario.conditions(window_tokens)
+    helpers = _helpers([condition for _, condition in conditions], scenario, steps)
+    if any(condition.needs_writer for _, condition in conditions):
+        # Imported here because it runs the model, which takes this module's plans.
+        from harness.experiment.writing import model_writer
+
+        writer = partial(model_writer, model, renderer, window_tokens, scenario.max_reply_tokens)
+        helpers = replace(helpers, writer=writer)
+    context = ContextBuilder(renderer, window_tokens, tool_pool, scenario.seed, helpers)
+    planner = _Planner(model, renderer, window_tokens, context)
     cells = (planner.cell(session, *condition) for session in sessions for condition in conditions)
     return Plan(model, template, window_tokens, tuple(cells), renderer, context)
+
+
+def _helpers(conditions: Sequence[Condition], scenario: Scenario, steps: Mapping[str, UserStep]) -> Helpers:
+    """Refuses what is missing before any cell is planned."""
+    for condition in conditions:
+        check_names(condition.user_steps, steps)
+        if condition.needs_embedder:
+            require_embedder()
+        if condition.needs_writer and not scenario.needs_weights:
+            raise UserError(
+                'summaries = "model" runs the model, and measure = ["tokens"] runs no weights. '
+                'Add "cost" to measure, or use summaries = "extractive".'
+            )
+    return Helpers(MiniLM(), steps=steps)
 
 
 class _Planner:
@@ -178,7 +208,25 @@ class _Planner:
             )
         requests = self._context.requests(cell.session, cell.condition)
         steps = self._renderer.checked(lambda: tuple(self._steps(requests, cell)))
-        return replace(cell, steps=steps, row=replace(cell.row, **self._replay_facts(steps, rule)))
+        facts = self._replay_facts(steps, rule, cell.condition) | self._step_facts(requests, cell)
+        return replace(cell, steps=steps, row=replace(cell.row, **facts))
+
+    def _step_facts(self, requests: Sequence[Request], cell: Cell) -> dict[str, Any]:
+        built, recorded = self._context.built(cell.session, cell.condition), cell.session.requests
+        calling = [request for request in requests if request.reply and request.reply.calls]
+        # A twin can stand in for a tool that is gone, so names do not tell.
+        has_twins = cell.condition.duplicate_tools or cell.condition.own_twins
+        absent = None if has_twins else sum(_lacks_a_tool(r, recorded[r.position]) for r in calling)
+        compactions = [request.compaction for request in requests if request.compaction]
+        return {
+            "compactions": sum(not (isinstance(c, Written) and c.is_note) for c in compactions),
+            "requests_dropped": len(recorded) - len(requests),
+            "calling_requests": len(calling),
+            "needed_tool_absent": absent,
+            "upper_bound": built.upper_bound,
+            "embedding_seconds": built.embedding_seconds,
+            "embedding_bytes": built.embedding_bytes,
+        }
 
     def _preamble_facts(self, preamble: Preamble, rule: Rule | None) -> dict[str, Any]:
         preamble_tokens = self._renderer.preamble_tokens(preamble)
@@ -190,18 +238,18 @@ class _Planner:
             "usable_tokens": max(0, rule.threshold_tokens - preamble_tokens) if rule else None,
         }
 
-    def _replay_facts(self, steps: Sequence[Step], rule: Rule | None) -> dict[str, Any]:
+    def _replay_facts(self, steps: Sequence[Step], rule: Rule | None, condition: Condition) -> dict[str, Any]:
         turns = [step for step in steps if step.kind == "turn"]
-        compacted = {step.request for step in steps if step.kind == "summary"}
         replies = [(len(step.reply), len(step.prompt.tokens)) for step in turns if step.reply and step.script]
         facts: dict[str, Any] = {
             "last_prompt_categories": self._prompt_categories(turns[-1].prompt),
-            "compactions": len(compacted),
             "replies_not_fitting": sum(reply + prompt > self._window_tokens for reply, prompt in replies),
         }
         if not rule:
             return facts
         facts["replies_over_reserve"] = sum(reply > rule.reserve_tokens for reply, _ in replies)
+        if condition.history != "recorded":
+            return facts  # Our own rules evict until the prompt fits.
         # One large result can force two compactions running. A loop is when neither gets under the line.
         futile = {step.request for step in turns if len(step.prompt.tokens) > rule.threshold_tokens}
         if looping := sorted(turn for turn in futile if turn + 1 in futile):
@@ -218,9 +266,11 @@ class _Planner:
         for turn, request in enumerate(requests):
             events = events_before(turn, len(requests), cell.condition)
             if request.compaction:
-                yield self._step(turn, "summary", self._summary_request(request.compaction), events, kept)
+                yield self._step(
+                    request.position, "summary", self._summary_request(request.compaction), events, kept
+                )
                 events = events if cell.condition.cache == "cold" else ()
-            yield self._step(turn, "turn", request, events, kept)
+            yield self._step(request.position, "turn", request, events, kept)
 
     def _step(
         self,

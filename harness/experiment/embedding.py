@@ -1,0 +1,78 @@
+"""all-MiniLM-L6-v2 on ONNX Runtime, for the steps that compare meanings."""
+
+import sys
+import time
+from functools import cached_property
+from importlib.util import find_spec
+
+import numpy as np
+import psutil
+
+from harness.context.helpers import Vector
+from harness.engines.machine import performance_cores
+from harness.errors import UserError
+from harness.models.hub import hub_files
+from harness.models.markers import encodable
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_WEIGHTS = "onnx/model_quantized.onnx"
+_MAX_TOKENS = 256
+
+
+def require_embedder() -> None:
+    if not find_spec("onnxruntime"):
+        raise UserError(
+            'history = "retrieve" and tool_loading = "top_k" need onnxruntime, which is not installed. '
+            f"In the project's folder, run: {sys.executable} -m pip install -e '.[retrieve]'"
+        )
+
+
+class MiniLM:
+    """Loads on first use, and embeds each text once."""
+
+    def __init__(self) -> None:
+        self._embedded: dict[str, tuple[Vector, float]] = {}
+
+    @cached_property
+    def _model(self) -> "_Loaded":
+        return _Loaded()
+
+    def embed(self, text: str) -> tuple[Vector, float]:
+        if text not in self._embedded:
+            model, started = self._model, time.perf_counter()
+            self._embedded[text] = model.vector(text), time.perf_counter() - started
+        return self._embedded[text]
+
+    def footprint(self) -> tuple[float, int]:
+        return self._model.load_seconds, self._model.held_bytes
+
+
+class _Loaded:
+    def __init__(self) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        files = hub_files(REPOSITORY)
+        weights, vocabulary = files.path(_WEIGHTS), files.path("tokenizer.json")
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = performance_cores()
+        # Spinning threads would take processor time from whatever is measured next.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        process = psutil.Process()
+        before_bytes, started = process.memory_info().rss, time.perf_counter()
+        self._tokenizer = Tokenizer.from_file(str(vocabulary))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._session = onnxruntime.InferenceSession(str(weights), options, ["CPUExecutionProvider"])
+        self.load_seconds = time.perf_counter() - started
+        self.vector("word " * _MAX_TOKENS)
+        # The process may reuse memory that it had freed, so its growth can fall short of the weights.
+        self.held_bytes: int = max(process.memory_info().rss - before_bytes, weights.stat().st_size)
+
+    def vector(self, text: str) -> Vector:
+        """One text at a time: in a batch, 8-bit scaling would make a vector depend on its neighbours."""
+        ids = np.array([self._tokenizer.encode(encodable(text)).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean: Vector = self._session.run(None, inputs)[0][0].mean(axis=0)
+        return mean / np.linalg.norm(mean)
