@@ -3,7 +3,8 @@
 A script names its `preamble` and `tools`, may have `setup` calls that run before the project's first
 commit, and has `steps`. A step is `user: text`, or a reply: optional `think` and `say`, then one call
 or a list of `calls`. A call is `tool: arguments`, where a bare string is the first argument. One that
-is meant to fail has `fails: true`; any other outcome stops the recording.
+is meant to fail has `fails: true`; any other outcome stops the recording. A step `section: {name: text}`
+changes the system prompt, and `files` picks further instruction files from those of the preamble.
 """
 
 import hashlib
@@ -23,17 +24,16 @@ _MODEL = {"api": "openai-completions", "provider": "synthetic", "model": "script
 
 def record(path: Path) -> list[Json]:
     script = _load(path)
-    preamble = _load(path.parent.parent / "preambles" / f"{script['preamble']}.yaml")
+    preamble = _load(Path(__file__).parent / "preambles" / f"{script['preamble']}.yaml")
+    library = preamble.pop("files", {})
+    files = {"AGENTS.md": preamble["project_context"]} | {n: library[n] for n in script.get("files", [])}
     tools = {tool["name"]: tool for name in script["tools"] for tool in load_tools(name)}
-    system = {
-        "role": "system",
-        "content": "",
-        "sections": _sections(preamble),
-        "toolsAdded": list(tools.values()),
-    }
+    sections = preamble | {"project_context": _instructions(files), "cwd": SHOWN_ROOT}
+    system = _system(sections) | {"toolsAdded": list(tools.values())}
     with tempfile.TemporaryDirectory() as folder:
         workspace = Workspace(Path(folder))
-        workspace.write("AGENTS.md", preamble["project_context"])
+        for name, text in files.items():
+            workspace.write(name, text)
         for call in script.get("setup", []):
             _run(call, "setup", tools, workspace)
         workspace.bash("git init -q -b main && git add . && git commit -qm 'Release 0.3.0'")
@@ -47,21 +47,26 @@ def _load(path: Path) -> Json:
     return dict(yaml.safe_load(path.read_text(encoding="utf-8")))
 
 
-def _sections(preamble: Json) -> dict[str, str]:
-    bodies = preamble | {"cwd": SHOWN_ROOT}
-    bodies["project_context"] = (
-        f'<project_instructions path="{SHOWN_ROOT}/AGENTS.md">\n'
-        f"{preamble['project_context']}</project_instructions>"
+def _instructions(files: dict[str, str]) -> str:
+    return "\n\n".join(
+        f'<project_instructions path="{SHOWN_ROOT}/{name}">\n{text}</project_instructions>'
+        for name, text in files.items()
     )
-    return {
+
+
+def _system(bodies: dict[str, str]) -> Json:
+    sections = {
         name: body.strip() if name == "preamble" else f"<{name}>\n{body.strip()}\n</{name}>"
         for name, body in bodies.items()
     }
+    return {"role": "system", "content": "", "sections": sections}
 
 
 def _play(step: Json, seed: str, tools: dict[str, Json], workspace: Workspace) -> list[Json]:
     if "user" in step:
         return [{"role": "user", "content": [_text(step["user"])]}]
+    if "section" in step:
+        return [_system(step["section"])]
     blocks = []
     if "think" in step:
         blocks.append(
@@ -84,7 +89,7 @@ def _run(call: Json, call_id: str, tools: dict[str, Json], workspace: Workspace)
     if isinstance(arguments, str):
         arguments = {next(iter(tools[name]["parameters"]["properties"])): arguments}
     try:
-        output, failed = getattr(workspace, name)(**arguments), False
+        output, failed = getattr(workspace, name.rpartition("__")[2])(**arguments), False
     except ToolFailed as failure:
         output, failed = str(failure), True
     if failed != call.get("fails", False):

@@ -1,10 +1,15 @@
 """A throwaway copy of the example project, and small real versions of an agent's tools."""
 
+import csv
+import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from scripts.definitions import Json
 
 SHOWN_ROOT = "/home/dev/stockroom"
 _HERE = Path(__file__).parent
@@ -21,15 +26,31 @@ class ToolFailed(Exception):
     """The call failed in a way that the agent is told about."""
 
 
+def _issue(row: dict[str, str]) -> Json:
+    """As wide as a tracker's records are, with fields that no task needs."""
+    number = int(row["number"])
+    return row | {
+        "number": number,
+        "state": "open",
+        "author": "owner",
+        "locked": False,
+        "due": None,
+        "comments": number % 4,
+        "watchers": number % 3,
+        "created": f"2026-02-{number}",
+        "url": f"https://example.com/issues/{number}",
+    }
+
+
 class Workspace:
-    """Each tool is the method of the same name, and takes the call's arguments."""
+    """Each tool is the method of the same name, less any server's prefix, and takes the call's arguments."""
 
     def __init__(self, folder: Path) -> None:
         self._root = folder.resolve() / "stockroom"
         shutil.copytree(_HERE / "stockroom", self._root, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         (folder / "python").symlink_to(Path(sys.executable).resolve())
         self._environment = _GIT | {
-            "PATH": f"{folder}:/usr/bin:/bin",
+            "PATH": f"{folder}:{_HERE / 'sessions' / 'advice' / 'bin'}:/usr/bin:/bin",
             "HOME": str(folder),
             "LC_ALL": "C",
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -37,6 +58,8 @@ class Workspace:
             "PYTHONUNBUFFERED": "1",
             "PYTHONHASHSEED": "0",
         }
+        rows = csv.DictReader((_HERE / "tools" / "tracker-issues.csv").read_text("utf-8").splitlines())
+        self._issues = {int(row["number"]): _issue(row) for row in rows}
 
     def bash(self, command: str) -> str:
         done = subprocess.run(
@@ -101,6 +124,35 @@ class Workspace:
         """There is no model behind it: it runs the commands that the task quotes, and reports them."""
         reports = [f"$ {command}\n{self.bash(command)}" for command in re.findall(r"`(.+?)`", task)]
         return "\n".join([f"Report from {agent}:", *reports])
+
+    def list_issues(self, label: str) -> str:
+        return json.dumps([issue for issue in self._issues.values() if issue["label"] == label], indent=1)
+
+    def get_issue(self, number: int) -> str:
+        return json.dumps(self._issues[number], indent=1)
+
+    def close_issue(self, number: int) -> str:
+        self._issues[number]["state"] = "closed"
+        return f"Closed issue {number}"
+
+    def run_tests(self) -> str:
+        return self.bash("python -m unittest -v")
+
+    def git_log(self) -> str:
+        return self.bash("git log")
+
+    def git_commit(self, message: str) -> str:
+        return self.bash(f"git add -A && git commit -m {shlex.quote(message)}")
+
+    def stock_level(self, sku: str) -> str:
+        rows = csv.DictReader(self._text("data/products.csv").splitlines())
+        return json.dumps(next(row for row in rows if row["sku"] == sku))
+
+    def send_email(self, to: str, body: str) -> str:
+        return self.write(f"outbox/{to}.txt", body)
+
+    def add_reminder(self, text: str) -> str:
+        return self.write("calendar/reminder.txt", text)
 
     def _text(self, path: str) -> str:
         if not (self._root / path).is_file():

@@ -1,6 +1,168 @@
+"""Recall: asks a model for the facts planted in each session, and saves what its answers count as."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+from harness.context.condition import CannotBuild
+from harness.context.planting import VALUE, Probe, asking, plant
+from harness.costs.memory import Settings
+from harness.engines.worker import EngineStopped
 from harness.experiment.bench import Bench
-from harness.experiment.plan import Plan
+from harness.experiment.decisions import answer_values
+from harness.experiment.generation import Generator
+from harness.experiment.plan import Cell, Plan
+from harness.experiment.progress import Progress
+from harness.experiment.scenario import Scenario
+from harness.prompts.calls import SYNTAXES, Syntax, syntax_of, written_call_name
+from harness.prompts.probing import opens_thinking
+from harness.prompts.renderer import Prompt
+from harness.prompts.template import TemplateRefusal
+from harness.results.folder import RunFolder, key_of
+from harness.results.rows import RETRIED, RecallOutcome, RecallRow
+from harness.sessions.model import Session
+
+Ask = Callable[[Prompt, Settings], str]
+"""A prompt to the model's greedy reply, with any call written out in it. It may raise Unanswered."""
+
+_ADMISSION = re.compile(
+    r"(?:\bnot|n['\u2019]t|\bcannot|\bunable to|\bno|\bnever)\b[^.!?\n]{0,40}?\b"
+    r"(?:know|sure|aware|recall|remember|have|see|find|found|tell|say|said|provid|mention|specif|stat(?:e|ed)\b"
+    r"|given|idea|information|record|access|available|determin|defined|appear)|\b(?:unknown|unsure|unclear)\b",
+    re.I,
+)
+# A word with a digit in it, or a quoted one, offered as the answer.
+_CLAIM = re.compile(r"""(?:\A|\bis|\bwas|:)\s*(?:milestone\s+)?(?:[#\w-]*\d|["'`*]+\w)""", re.I)
+
+
+class Unanswered(Exception):
+    """The model gave no reply."""
+
+    def __init__(self, outcome: RecallOutcome) -> None:
+        self.outcome = outcome
+
+
+@dataclass(frozen=True)
+class Question:
+    cell: Cell
+    probe: Probe
+    prompt: Prompt
+
+    @property
+    def fits(self) -> bool:
+        return len(self.prompt.tokens) < self.cell.settings.window_tokens
+
+    def row(self, outcome: RecallOutcome) -> RecallRow:
+        return RecallRow(
+            model=self.cell.row.model,
+            session=self.cell.session.name,
+            condition=answer_values(self.cell),
+            probe=self.probe.name,
+            planted_in=self.probe.planted_in,
+            planted_request=self.probe.planted_request,
+            in_prompt=self.probe.value in self.prompt.text,
+            preamble_inferred=self.cell.row.preamble_inferred,
+            prompt_tokens=len(self.prompt.tokens),
+            outcome=outcome,
+        )
 
 
 def measure_recall(plan: Plan, bench: Bench) -> None:
-    raise NotImplementedError
+    """With the model in our own worker."""
+    ask = partial(_generate, Generator(bench.host), plan, bench.scenario, _syntax(plan))
+    ask_questions(plan, bench.scenario, ask, bench.folder, bench.progress)
+
+
+def ask_questions(plan: Plan, scenario: Scenario, ask: Ask, folder: RunFolder, progress: Progress) -> None:
+    saved = {key_of(row) for row in folder.rows(RecallRow) if row.outcome not in RETRIED}
+    questions = [q for q in plan_questions(plan, scenario) if key_of(q.row("no_answer")) not in saved]
+    syntax = _syntax(plan)
+    outcomes: dict[object, RecallOutcome] = {}
+    with progress.phase(f"Asking {plan.model.name} {len(questions):,} questions", len(questions)):
+        for question in questions:
+            # Decoding is greedy, so two conditions with one prompt have one answer.
+            same = (question.probe, question.cell.settings.kv_bits, question.prompt.texts)
+            outcomes[same] = outcomes.get(same) or _outcome(question, ask, syntax)
+            folder.append(question.row(outcomes[same]))
+            progress.advance(1)
+
+
+def plan_questions(plan: Plan, scenario: Scenario) -> list[Question]:
+    """In the order that lets each prompt reuse the most of the one before."""
+
+    @cache
+    def probed(session: Session) -> list[tuple[Probe, Session]]:
+        planted, probes = plant(session, scenario.recall_probes, scenario.seed)
+        return [(probe, asking(planted, probe)) for probe in probes]
+
+    cells: dict[object, Cell] = {}
+    for cell in plan.replayed_cells:
+        if cell.steps:
+            cells.setdefault((cell.session, frozenset(answer_values(cell).items())), cell)
+
+    def questions() -> Iterator[Question]:
+        for cell in cells.values():
+            for probe, session in probed(cell.session):
+                try:
+                    last = plan.context.requests(session, cell.condition)[-1]
+                    yield Question(cell, probe, plan.renderer.prompt(last.preamble, last.messages))
+                except (CannotBuild, TemplateRefusal):
+                    break  # The report counts the questions that each condition was asked.
+
+    found = plan.renderer.checked(lambda: list(questions()))
+    return sorted(found, key=lambda question: (question.cell.settings.kv_bits, question.prompt.texts))
+
+
+def judge(reply: str, question: Question, syntax: Syntax) -> RecallOutcome:
+    prose = syntax.prose(reply)
+    values = {f"{letters.upper()}-{digits}" for letters, digits in VALUE.findall(prose)}
+    tools = {tool.name: tool for tool in question.prompt.preamble.tools}
+    if question.probe.value in values:
+        return "recalled"
+    if _begins_call(reply, syntax) or written_call_name(reply, tools):
+        return "fetched_again"
+    if _ADMISSION.search(prose):
+        return "admitted_unknown"
+    return "invented" if _CLAIM.search(prose) or any(value in prose for value in values) else "no_answer"
+
+
+def _outcome(question: Question, ask: Ask, syntax: Syntax) -> RecallOutcome:
+    if not question.fits:
+        return "overflow"
+    try:
+        return judge(ask(question.prompt, question.cell.settings), question, syntax)
+    except (Unanswered, EngineStopped) as failure:
+        return failure.outcome
+
+
+def _syntax(plan: Plan) -> Syntax:
+    """Any syntax tells reasoning from prose, which is most of what is needed here."""
+    return syntax_of(plan.template.template) or SYNTAXES[0]
+
+
+def _begins_call(reply: str, syntax: Syntax) -> bool:
+    try:
+        return syntax.first_call(reply, {}) is not None
+    except ValueError:
+        return True
+
+
+def _generate(
+    generator: Generator, plan: Plan, scenario: Scenario, syntax: Syntax, prompt: Prompt, settings: Settings
+) -> str:
+    """Until the reply ends, begins a call, or reaches a limit."""
+    tokenizer, reply = plan.model.tokenizer, ""
+    thinking = "<think>" if opens_thinking(prompt.text) else ""
+    room_tokens = settings.window_tokens - len(prompt.tokens)
+    for ids in generator.reply(settings, prompt, min(scenario.max_reply_tokens, room_tokens)):
+        reply = thinking + tokenizer.decode(ids)
+        if (
+            ids[-1] in plan.model.stop_ids
+            or _begins_call(reply, syntax)
+            or len(tokenizer.encode(syntax.prose(reply))) > scenario.max_prose_tokens
+        ):
+            return reply
+    if room_tokens < scenario.max_reply_tokens:
+        raise Unanswered("overflow")
+    return reply

@@ -10,7 +10,7 @@ def write_report(run_dir: Path, out_dir: Path | None = None) -> str:
     from harness.report.document import to_markdown, to_text
     from harness.report.model import split_by_model
     from harness.report.plots import write_plots
-    from harness.report.summary import summarise
+    from harness.report.summary import DETAILS_FILE, details, summarise
     from harness.results.frames import read_run
 
     out_dir = out_dir or run_dir
@@ -18,7 +18,10 @@ def write_report(run_dir: Path, out_dir: Path | None = None) -> str:
     models = split_by_model(run)
     try:
         out_dir.mkdir(parents=True, exist_ok=True)
-        blocks = summarise(run.info, models, write_plots(models, out_dir))
+        plots = write_plots(models, out_dir)
+        blocks = summarise(run.info, models, plots)
+        if more := details(models, plots):
+            (out_dir / DETAILS_FILE).write_text(to_markdown(more), encoding="utf-8")
         (out_dir / "summary.md").write_text(to_markdown(blocks), encoding="utf-8")
     except OSError as error:
         raise UserError(

@@ -50,6 +50,7 @@ def request_blocks(model: ModelResults) -> list[Table]:
     turns = requests[requests["kind"] == "turn"].groupby(["condition_id", "session"])
     saved = turns["request"].nunique().to_dict()
     skipped = cells[~cells["outcome"].isin(_REPLAYED)]
+    dropped = cells.groupby(["condition_id", "session"])["requests_dropped"].sum().astype(int).to_dict()
     excused = set(zip(skipped["condition_id"], skipped["session"], strict=True))
 
     counts = {
@@ -58,7 +59,7 @@ def request_blocks(model: ModelResults) -> list[Table]:
     }
     counts["missing"] = [
         sum(
-            planned - saved.get((name, session), 0)
+            planned - saved.get((name, session), 0) - dropped.get((name, session), 0)
             for session, planned in model.session_turns.items()
             if (name, session) not in excused
         )

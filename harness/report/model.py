@@ -10,6 +10,7 @@ from harness.report.labels import unfinished_label
 from harness.report.replay import Replay, replays_by_condition
 from harness.results.frames import Run, condition_id
 from harness.results.rows import ConditionValues
+from harness.sessions.tasks import TASKS_NAME
 
 _TEMPLATE_MARKS = {
     "builtin": "Built-in template, not the model's own.",
@@ -68,7 +69,7 @@ class ModelResults:
         names = [
             each["name"] for each in self.run.info.get("sessions") or [] if each.get("preamble_inferred")
         ]
-        for frame in (self.run.cells, self.run.requests, self.run.choices):
+        for frame in (self.run.cells, self.run.requests, self.run.choices, self.run.recalls):
             names += frame["session"][frame["preamble_inferred"].astype(bool)].unique().tolist()
         return list(dict.fromkeys(names))
 
@@ -87,7 +88,9 @@ class ModelResults:
 
 
 def split_by_model(run: Run) -> list[ModelResults]:
-    frames = (run.cells, run.requests, run.checks, run.choices)
+    # The shipped tasks are decisions only, so their cells would pass for a session that was not replayed.
+    cells = run.cells[(run.cells["session"] != TASKS_NAME) | (run.cells["outcome"] != "ok")]
+    frames = (cells, run.requests, run.checks, run.choices, run.recalls)
     entries = {entry["name"]: entry for entry in run.info.get("models") or []}
     for name in pd.concat([frame["model"] for frame in frames]).unique():
         entries.setdefault(name, {})

@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from harness.report import choices, cost, gaps, served
+from harness.report import advice, choices, cost, gaps, recall, served
 from harness.report.document import Block, Bullets, Heading, Image, Paragraph
 from harness.report.labels import condition_label, counted, machine_label, unfinished_label, varied_axes
 from harness.report.model import ModelResults
+from harness.report.savings import tries_techniques
+
+DETAILS_FILE = "summary-details.md"
 
 
 def summarise(info: dict[str, Any], models: list[ModelResults], plots: dict[str, list[Image]]) -> list[Block]:
@@ -17,20 +20,40 @@ def summarise(info: dict[str, Any], models: list[ModelResults], plots: dict[str,
         Bullets(_run_caveats(info, models)),
     ]
     for model in models:
-        blocks += [
-            Heading(model.name, 2),
-            Paragraph(_setting(model)),
-            *served.server_blocks(model),
-            *cost.prefill_blocks(model),
-            Paragraph(cost.accuracy_note(model)),
-            *cost.memory_blocks(model),
-            *cost.reserve_blocks(model),
-            *choices.choice_blocks(model),
-            *gaps.cell_blocks(model),
-            *gaps.request_blocks(model),
-            *plots[model.name],
-        ]
+        blocks += [Heading(model.name, 2), Paragraph(_setting(model)), *served.server_blocks(model)]
+        images = plots[model.name]
+        if tries_techniques(model):
+            blocks += [*advice.savings_blocks(model), Paragraph(cost.accuracy_note(model))]
+            blocks.append(Paragraph(f"The other tables and plots are in {DETAILS_FILE}."))
+            images = list(filter(_shows_savings, images))
+        else:
+            blocks += _tables(model)
+        blocks += [*gaps.cell_blocks(model), *gaps.request_blocks(model), *images]
     return blocks
+
+
+def details(models: list[ModelResults], plots: dict[str, list[Image]]) -> list[Block]:
+    """What a summary of techniques leaves out. Empty for any other run."""
+    blocks: list[Block] = []
+    for model in filter(tries_techniques, models):
+        images = [image for image in plots[model.name] if not _shows_savings(image)]
+        blocks += [Heading(model.name, 1), Bullets(model.marks()), *_tables(model), *images]
+    return blocks
+
+
+def _shows_savings(image: Image) -> bool:
+    return image.path.endswith("-savings.png")
+
+
+def _tables(model: ModelResults) -> list[Block]:
+    return [
+        *cost.prefill_blocks(model),
+        Paragraph(cost.accuracy_note(model)),
+        *cost.memory_blocks(model),
+        *cost.reserve_blocks(model),
+        *choices.choice_blocks(model),
+        *recall.recall_blocks(model),
+    ]
 
 
 def _run_caveats(info: dict[str, Any], models: list[ModelResults]) -> list[str]:

@@ -12,14 +12,14 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from harness.errors import UserError
 from harness.results import files
-from harness.results.rows import CellRow, CheckRow, ChoiceRow, RequestRow, Row
+from harness.results.rows import CellRow, CheckRow, ChoiceRow, RecallRow, RequestRow, Row
 
 LOCK_FILE = ".lock"
 # What a folder may hold and still count as empty: Finder's file, and ours if killed while starting.
 _IGNORED_FILES = {".DS_Store", LOCK_FILE, files.RUN_FILE + files.PARTIAL_SUFFIX}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
-RowT = TypeVar("RowT", CellRow, RequestRow, CheckRow, ChoiceRow)
+RowT = TypeVar("RowT", CellRow, RequestRow, CheckRow, ChoiceRow, RecallRow)
 
 
 class RunFolder:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.errors import UserError
 from harness.results import files
-from harness.results.rows import CellRow, CheckRow, ChoiceRow, ConditionValues, RequestRow, Row
+from harness.results.rows import CellRow, CheckRow, ChoiceRow, ConditionValues, RecallRow, RequestRow, Row
 
 _NUMBERS = (int, float, int | None, float | None)
 
@@ -27,6 +27,7 @@ class Run:
     requests: pd.DataFrame
     checks: pd.DataFrame
     choices: pd.DataFrame
+    recalls: pd.DataFrame
 
 
 def condition_id(condition: ConditionValues) -> str:
@@ -46,7 +47,7 @@ def read_info(path: Path) -> dict[str, Any]:
 
 
 def read_run(path: Path) -> Run:
-    frames = (_frame(path, row_type) for row_type in (CellRow, RequestRow, CheckRow, ChoiceRow))
+    frames = (_frame(path, row_type) for row_type in (CellRow, RequestRow, CheckRow, ChoiceRow, RecallRow))
     return Run(read_info(path), *frames)
 
 

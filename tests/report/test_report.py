@@ -39,9 +39,10 @@ def test_a_sweep_gives_a_summary_and_every_plot(tmp_path):
     out = tmp_path / "new" / "out"
     assert max(map(len, write_report(run, out).splitlines())) <= WIDTH
     assert sorted(run.iterdir()) == before
-    assert plot_names(out) == [f"model1-{kind}.{suffix}" for kind in KINDS for suffix in ("png", "svg")]
+    kinds = sorted([*KINDS, "tool-effects"])
+    assert plot_names(out) == [f"model1-{kind}.{suffix}" for kind in kinds for suffix in ("png", "svg")]
     images = re.findall(r"!\[.*\]\((.*)\)", (out / "summary.md").read_text())
-    assert [(out / image).read_bytes()[1:4] for image in images] == [b"PNG"] * 5
+    assert [(out / image).read_bytes()[1:4] for image in images] == [b"PNG"] * len(kinds)
     assert "budget 3.00 GiB" in svg_text(out / "plots/model1-memory.svg")
     assert "compaction, at" in svg_text(out / "plots/model1-timeline.svg")
 

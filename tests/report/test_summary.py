@@ -2,36 +2,11 @@ import json
 
 import pytest
 
-from harness.report.document import Table, to_text
-from harness.report.model import split_by_model
-from harness.report.summary import summarise
-from harness.results.frames import read_run
+from tests.report.reading import prose, table, timed
 from tests.report.runs import write_run, write_sweep
 from tests.results.synthetic import cell, check, choice, request
 
 WARM, COLD = {"cache": "warm"}, {"cache": "cold"}
-
-
-def summary(path):
-    run = read_run(path)
-    models = split_by_model(run)
-    return summarise(run.info, models, {model.name: [] for model in models})
-
-
-def prose(path):
-    return " ".join(to_text(summary(path)).split())
-
-
-def table(path, title):
-    (found,) = [
-        block for block in summary(path) if isinstance(block, Table) and block.title.startswith(title)
-    ]
-    return found.keys | found.values
-
-
-def timed(seconds, **fields):
-    defaults = {"timing": "measured", "shared_tokens": 0, "reused_tokens": 0, "decode_seconds": 1.0}
-    return request(prefill_seconds=seconds, **defaults | fields)
 
 
 def test_prefill_is_the_sum_of_each_requests_median(tmp_path):
@@ -170,10 +145,10 @@ def test_the_reserve_is_summed_over_sessions_and_shown_once_for_all_caches(tmp_p
 def test_twins_and_unscored_outcomes_are_kept_apart_from_misses(tmp_path):
     outcomes = ["exact"] * 5 + ["twin"] * 3 + ["wrong_tool"] * 2 + ["overflow", "from_a_later_release"]
     rows = [choice(decision=f"s#{n}", outcome=outcome) for n, outcome in enumerate(outcomes)]
-    assert table(write_run(tmp_path, rows), "Tool choice: agreement with the recording") == {
+    assert table(write_run(tmp_path, rows), "Tool choice, free generation: agreement") == {
+        "prompt tokens": ["1,000"],
         "n": ["10"],
-        "exact share": ["50% (24-76)"],
-        "exact or twin": ["80% (49-94)"],
+        "right": ["80%"],
         "exact": ["5"],
         "twin": ["3"],
         "wrong_tool": ["2"],
@@ -186,8 +161,9 @@ def test_twins_and_unscored_outcomes_are_kept_apart_from_misses(tmp_path):
 def test_choices_follow_the_plan_and_say_when_decisions_differ(tmp_path):
     plan = [{"tool_count": 12} | WARM, {"tool_count": 4} | WARM]
     rows = [choice(condition={"tool_count": 4}), choice(condition={"tool_count": 12}, decision="s#1")]
+    rows.append(choice(condition={"tool_count": 12}, decision="s#2"))
     assert table(write_run(tmp_path, rows, plan), "Tool choice")["tool_count"] == ["12", "4"]
-    assert "not all scored on the same decisions" in prose(tmp_path)
+    assert "scored on other decisions" in prose(tmp_path)
 
 
 def test_a_fault_is_named_once_by_the_axis_that_causes_it(tmp_path):

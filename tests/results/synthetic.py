@@ -1,6 +1,6 @@
 """Synthetic rows, with defaults for every field that a test does not care about."""
 
-from harness.results.rows import CellRow, CheckRow, ChoiceRow, RequestRow
+from harness.results.rows import CellRow, CheckRow, ChoiceRow, RecallRow, RequestRow
 
 PLACE = {"model": "m", "session": "s", "condition": {}}
 
@@ -25,3 +25,9 @@ def choice(**fields):
     return ChoiceRow(
         **PLACE | defaults | {"expected": ["read"], "chosen": "read", "outcome": "exact"} | fields
     )
+
+
+def recall(**fields):
+    defaults = {"probe": "goal 0", "planted_in": "goal", "planted_request": 0, "in_prompt": True}
+    sizes = {"preamble_inferred": False, "prompt_tokens": 1000}
+    return RecallRow(**PLACE | defaults | sizes | {"outcome": "recalled"} | fields)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from harness.report.document import Image
 from harness.report.model import ModelResults
-from harness.report.plots import choices, effects, memory, prefill, style, timeline, window
+from harness.report.plots import choices, effects, memory, prefill, savings, style, timeline, window
 
 _PLOTS: dict[str, Callable[[ModelResults], style.Plot | None]] = {
+    "savings": savings.draw,
     "prefill": prefill.draw,
     "timeline": timeline.draw,
     "memory": memory.draw,

@@ -1,0 +1,116 @@
+"""Each technique's window saved, prefill cost and effect on answers, side by side."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from harness.report.advice import UPPER_BOUND, cost_source, names_of, weaknesses
+from harness.report.labels import counted
+from harness.report.model import ModelResults
+from harness.report.plots import style
+from harness.report.savings import Change, Saving, savings
+
+_GAP_LOOK: dict[str, Any] = {"ha": "center", "va": "center", "color": "#777777", "backgroundcolor": "white"}
+_SCORE_LOOKS = ((style.GREEN, "o"), (style.PINK, "s"), (style.ORANGE, "D"))
+
+
+@dataclass(frozen=True)
+class _Series:
+    name: str
+    colour: str
+    shape: str
+    changes: list[Change | None]
+    """One for each row."""
+    scale: float = 100
+    derived: tuple[bool, ...] = ()
+
+
+def draw(model: ModelResults) -> style.Plot | None:
+    every = savings(model)
+    named = [(name, each) for name, each in zip(names_of(every), every, strict=True) if not each.is_baseline]
+    found = [saving for _, saving in named[: style.MAX_BARS]]
+    panels = {
+        label: shown
+        for label, series in _panels(found, model.timed).items()
+        if (shown := [each for each in series if any(each.changes)])
+    }
+    if not panels:
+        return None
+    figure = style.new_figure(1.4 + 0.34 * max(len(found), 2))
+    charts = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    labels = [style.short(name) + " (upper bound)" * each.trial.upper_bound for name, each in named]
+    charts[0].set_yticks(range(len(found)), labels[: len(found)])
+    charts[0].set_ylim(len(found) - 0.5, -0.5)
+    legend: dict[str, Artist] = {}
+    for chart, (label, series) in zip(charts, panels.items(), strict=True):
+        _draw_panel(chart, label, series)
+        legend |= {each.name: style.key(**style.marker(each.colour, shape=each.shape)) for each in series}
+    legend |= style.source_legend({source for saving in found for source in saving.trial.sources})
+
+    sessions = {name for saving in found for name in saving.prompts.index.get_level_values(0)}
+    overflows = sum(saving.trial.turns["overflows"].sum() for saving in every if saving.is_baseline)
+    caption = [
+        f"Against the baseline, over the same requests of {counted(len(sessions), 'session')}"
+        f"{cost_source(model, every)}.",
+        "Whiskers are 95% intervals over sessions, each on its own."
+        if len(sessions) > 1
+        else "One session gives no interval.",
+        f"Prefill leaves out {counted(overflows, 'request')} that overflow the baseline."
+        if overflows
+        else "",
+        UPPER_BOUND if any(saving.trial.upper_bound for saving in found) else "",
+        *weaknesses(model, every),
+        style.shown_bars_note(len(named)),
+    ]
+    return style.Plot(figure, "What each technique saves and costs", legend, caption)
+
+
+def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
+    def score_change(saving: Saving, name: str) -> Change | None:
+        change = saving.scores[name].change if name in saving.scores else None
+        return Change(change.value, change.margin) if change else None
+
+    cost = "prefill time" if timed else "tokens prefilled"
+    derived = tuple("derived" in saving.trial.sources + saving.baseline.sources for saving in found)
+    scored = dict.fromkeys(name for saving in found for name in saving.scores)
+    return {
+        "Window saved (%)\nright is better": [
+            _Series("mean prompt", style.BLUE, "o", [saving.mean_change for saving in found], -100),
+            _Series("peak prompt", style.SKY, "s", [saving.peak_change for saving in found], -100),
+        ],
+        f"Change in {cost} (%)\nleft is better": [
+            _Series(cost, style.RED, "o", [saving.cost_change for saving in found], derived=derived)
+        ],
+        "Change in answers (points)\nright is better": [
+            _Series(name, colour, shape, [score_change(saving, name) for saving in found])
+            for name, (colour, shape) in zip(scored, _SCORE_LOOKS, strict=False)
+        ],
+    }
+
+
+def _draw_panel(chart: Axes, label: str, series: list[_Series]) -> None:
+    chart.axvline(0, color=style.INK, linewidth=1)
+    for row, changes in enumerate(zip(*(each.changes for each in series), strict=True)):
+        if row % 2:
+            chart.axhspan(row - 0.5, row + 0.5, color="#F5F5F5", linewidth=0, zorder=0)
+        if not any(changes):
+            chart.text(0.5, row, "no result", transform=chart.get_yaxis_transform(), **_GAP_LOOK)
+        for number, (each, change) in enumerate(zip(series, changes, strict=True)):
+            if change:
+                look = style.marker(each.colour, bool(each.derived and each.derived[row]), each.shape)
+                margin = None if change.margin is None else 100 * change.margin
+                height = row + 0.3 * (number - (len(series) - 1) / 2)
+                chart.errorbar(each.scale * change.value, height, xerr=margin, markersize=4.5, **look)
+    # With few sessions a whisker can run far past what is possible, and would flatten all the rest.
+    values = [each.scale * change.value for each in series for change in each.changes if change]
+    low, high = chart.get_xlim()
+    low, high = max(low, min(-105, 1.5 * min(values))), min(high, max(105, 1.5 * max(values)))
+    chart.set_xlim(min(low, -2), max(high, 2))
+    chart.set_xlabel(label)
+    chart.xaxis.set_major_formatter(style.plain_numbers())
+    chart.locator_params(axis="x", nbins=5)
+    chart.tick_params(axis="y", length=0)
+    chart.grid(False, axis="y")
+    chart.grid(True, axis="x")
