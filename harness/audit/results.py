@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from harness.audit.programs import program_of
 from harness.audit.replay import Turn
+from harness.context.kinds import has_failed, signature
 from harness.sessions.model import Message, ToolCall
 
 LARGE_READ_TOKENS = 1000
@@ -76,14 +77,14 @@ class ResultTally:
                     continue
                 result = Result(session, turn.number, call.name, program_of(call), added[message])
                 self._note(result)
-                same_call = repr((call.name, call.arguments))
-                if message.failed and failing.get(same_call):
+                same_call, failed = signature(call), has_failed(message)
+                if failed and failing.get(same_call):
                     self._waste["retries"].add(result)
                 elif message.text in seen and result.tokens >= _MIN_REPEAT_TOKENS:
                     self._waste["repeated"].add(result)
                 elif result.tokens > LARGE_READ_TOKENS and _reads_whole_file(call, result.program):
                     self._waste["reads"].add(result)
-                failing[same_call] = message.failed
+                failing[same_call] = failed
                 seen.add(message.text)
         self._largest = sorted(self._largest, key=lambda result: -result.tokens)[:_LARGEST]
 

@@ -1,6 +1,7 @@
 """An audit from start to finish."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import get_args
 
 from harness.audit import cuts
 from harness.audit.at_rest import AtRest
@@ -12,7 +13,7 @@ from harness.audit.pricing import Speed, read_profiles
 from harness.audit.replay import CROWDED_SHARE, Sizes
 from harness.audit.tally import Tally
 from harness.context.compaction import Rule
-from harness.context.condition import MAX_TOKENS, Condition
+from harness.context.condition import MAX_TOKENS, CompactRule, Condition
 from harness.errors import UserError
 from harness.prompts.template import TemplateRefusal
 from harness.sessions.agents import PI
@@ -38,8 +39,8 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     profiles = read_profiles(options.profile) if options.profile else []
     counting = Counting(options.model or (profiles[0].model if profiles else None), options.chat_template)
     speed = Speed(profiles, counting.model) if profiles else None
-    rule = _rule(options, counting)
-    tally = Tally(counting, rule.window_tokens)
+    window_tokens = _window_tokens(options, counting)
+    tally = Tally(counting, window_tokens)
     for session in sessions_in(options.paths, given, warn):
         tally.add(session)
     if not (tally.last and tally.sessions):
@@ -49,6 +50,7 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     if len(options.paths) > 1 or options.paths[0].is_dir():
         # The first reading has already given every warning.
         shown = newest(options.paths, given, lambda _: None, recorded=bool(tally.preambles))
+    rule, reserve_of = _rule(window_tokens, options.reserve_tokens, shown.agent)
     preamble, renderer = shown.preamble, counting.renderer(shown.thinks)
     at_rest = AtRest.of(shown, renderer)
     if against and preamble.inferred:
@@ -60,11 +62,11 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     replies = tally.replies.finding(rule.window_tokens, rule.reserve_tokens)
     cache = tally.cache.finding(tally.sessions)
     typical_tokens = cache.prompt_tokens // sum(len(session.prompt_tokens) for session in tally.sessions)
-    # pi's reserve says nothing of another agent's, so that one is advised on only when it is given.
-    reserve_known = options.reserve_tokens is not None or shown.agent in ("", PI.name)
+    # Not every agent lets its reserve be set.
+    reserve_is_open = options.reserve_tokens is not None or shown.agent in ("", PI.name)
     found = list(
         cuts.history_cuts(
-            replies if reserve_known else None,
+            replies if reserve_is_open else None,
             rule.reserve_tokens,
             tally.oversize,
             cache.breaks,
@@ -101,12 +103,12 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
             options.prices.money(cache.prompt_tokens, cache.prefilled_tokens) if options.prices else None,
         ),
         skipped_lines=tally.skipped_lines,
-        notes=list(_notes(options, counting, rule, tally, speed)),
+        notes=list(_notes(options, counting, rule, reserve_of, tally, speed)),
         sessions=tally.sessions,
     )
 
 
-def _rule(options: Options, counting: Counting) -> Rule:
+def _window_tokens(options: Options, counting: Counting) -> int:
     window_tokens = options.window_tokens
     if window_tokens is None:
         window_tokens = counting.window_tokens or DEFAULT_WINDOW_TOKENS
@@ -114,10 +116,19 @@ def _rule(options: Options, counting: Counting) -> Rule:
         raise UserError(f"--window cannot be {window_tokens:,}. Give {_MIN_WINDOW_TOKENS} to {MAX_TOKENS:,}.")
     if (options.reserve_tokens or 0) > MAX_TOKENS:
         raise UserError(f"--reserve cannot be {options.reserve_tokens:,}. Give at most {MAX_TOKENS:,}.")
-    # Either axis switches the rule on, and the audit has no use for the second.
-    rule = Rule.of(Condition(reserve_tokens=options.reserve_tokens, keep_recent_tokens=1), window_tokens)
+    return window_tokens
+
+
+def _rule(window_tokens: int, reserve_tokens: int | None, agent: str) -> tuple[Rule, CompactRule]:
+    """The agent's own compaction rule, or pi's where we do not know it."""
+    name: CompactRule = next(
+        (name for name in get_args(CompactRule) if name == agent.replace("-", "_")), "pi"
+    )
+    rule = Rule.of(
+        Condition(history="compact", compact_rule=name, reserve_tokens=reserve_tokens), window_tokens
+    )
     assert rule
-    return rule
+    return rule, name
 
 
 def _prefill_seconds(sessions: Sequence[Sizes], speed: Speed) -> float:
@@ -129,7 +140,7 @@ def _prefill_seconds(sessions: Sequence[Sizes], speed: Speed) -> float:
 
 
 def _notes(
-    options: Options, counting: Counting, rule: Rule, tally: Tally, speed: Speed | None
+    options: Options, counting: Counting, rule: Rule, reserve_of: str, tally: Tally, speed: Speed | None
 ) -> Iterator[str]:
     own_tokens = counting.window_tokens
     peak_tokens = max(int(session.prompt_tokens.max()) for session in tally.sessions)
@@ -141,7 +152,7 @@ def _notes(
     if peak_tokens > rule.window_tokens:
         yield f"Prompts reach {peak_tokens:,} tokens, which this window cannot hold."
     if options.reserve_tokens is None:
-        yield "The reserve is pi's default, scaled to a window under 128k. Give yours with --reserve."
+        yield f"The reserve is the default of {reserve_of} for this window. Give yours with --reserve."
     if options.preamble:
         yield "Sessions that record no preamble are taken to have sent the one from --preamble."
     if stand_ins := sum(session.preamble_inferred for session in tally.sessions):

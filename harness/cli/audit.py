@@ -19,7 +19,7 @@ def audit(
         Option(metavar="N", help="Tokens, like 32k. Default: the model's, or 128k without --model."),
     ] = None,
     reserve: Annotated[
-        str | None, Option(metavar="N", help="Tokens kept free for the reply. Default: pi's, 16k of 128k.")
+        str | None, Option(metavar="N", help="Tokens kept free for the reply. Default: the agent's, or pi's.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     chat_template: ChatTemplateFile = None,

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from harness.audit.display.report import report
 from harness.audit.programs import OTHER, program_of
 from harness.errors import UserError
+from harness.experiment.inputs import Options, read_inputs
 from harness.sessions.model import ToolCall
 from tests.audit.making import SYSTEM, TOOLS, audit_of, exchange, invoke, log, save, sections, steps, tool
 from tests.sessions.builders import pi, pi_reply, pi_result, user
@@ -187,3 +188,16 @@ def test_a_bad_option_is_refused(tmp_path, option):
 def test_a_list_of_tools_is_not_taken_for_a_request(tmp_path):
     with pytest.raises(UserError, match="session"):
         audit_of(save(tmp_path / "tools.json", [{"tools": TOOLS}]))
+
+
+def test_a_scenario_with_every_other_cut_runs(tmp_path):
+    file = '<project_instructions path="AGENTS.md">\n' + "Keep it short.\n" * 700 + "</project_instructions>"
+    records = log(
+        [exchange(0, output="a line\n" * 900), exchange(1)], lambda n: sections(file, f"/w 09:0{n}")
+    )
+    session, path = save(tmp_path / "log.jsonl", records), tmp_path / "cuts.toml"
+    found = json.loads(invoke("audit", session, "--window=16k", "--json", "--write-scenario", path).stdout)
+    assert {cut["name"] for cut in found["cuts"]} == {"file-cap", "result-cap", "steady-preamble"}
+    baseline, *_, together = read_inputs(path, Options(), lambda _: None).plans[0].cells
+    saved = len(baseline.steps[-1].prompt.tokens) - len(together.steps[-1].prompt.tokens)
+    assert saved == pytest.approx(sum(cut["window_tokens"] for cut in found["cuts"]), rel=0.02)
