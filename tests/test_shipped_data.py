@@ -6,9 +6,12 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from harness.experiment.inputs import Options, read_inputs
+from harness.experiment.recall import plan_questions
 from harness.sessions.reading import read_preamble, read_sessions
-from harness.shipped import DATA
+from harness.shipped import DATA, SUITES
 from scripts.recorder import record
+from tests.conftest import SMOL
 
 SCRIPTS = Path(__file__).parents[1] / "scripts" / "sessions"
 REQUESTS = {
@@ -19,11 +22,12 @@ REQUESTS = {
     "investigate": 60,
     "account-a": 30,
 }
+ADVICE = sorted(path.stem for path in SCRIPTS.glob("advice/*.yaml"))
 TWINS = {"run_command", "read_file", "search_files", "find_files", "list_directory"}
 
 
 def session_path(name):
-    return DATA / "sessions" / f"{name}.jsonl"
+    return DATA / ("sessions-advice" if name in ADVICE else "sessions") / f"{name}.jsonl"
 
 
 def count_fields(schema):
@@ -39,7 +43,7 @@ def test_a_session_has_its_requests_and_a_recorded_preamble(name):
     assert not any(request.preamble.inferred or request.compaction for request in session.requests)
 
 
-@pytest.mark.parametrize("name", REQUESTS)
+@pytest.mark.parametrize("name", [*REQUESTS, *ADVICE])
 def test_every_call_has_valid_arguments_and_a_result(name):
     # From the file itself, because the reader supplies missing results.
     lines = session_path(name).read_text(encoding="utf-8").splitlines()[1:]
@@ -93,6 +97,26 @@ def test_no_path_of_the_recording_machine_is_shipped():
     sys.platform != "linux" or sys.version_info[:2] != (3, 11),
     reason="tracebacks and command output differ on other systems and Python versions",
 )
-def test_the_recorder_reproduces_a_shipped_session():
-    lines = session_path("fix-bug").read_text(encoding="utf-8").splitlines()
-    assert record(SCRIPTS / "fix-bug.yaml") == [json.loads(line) for line in lines]
+@pytest.mark.parametrize("script", ["fix-bug", "advice/noisy-bugs", "advice/startup-tax"])
+def test_the_recorder_reproduces_a_shipped_session(script):
+    lines = session_path(Path(script).name).read_text(encoding="utf-8").splitlines()
+    assert record(SCRIPTS / f"{script}.yaml") == [json.loads(line) for line in lines]
+
+
+@pytest.mark.parametrize("suite", ["quiet-tools", "small-window", "lazy-priority", "startup-caps"])
+def test_every_variant_of_a_suite_changes_prompts_that_fit_the_window(tmp_path, suite):
+    if suite == "small-window":
+        pytest.importorskip("onnxruntime")
+    text = re.sub("measure = .*", 'measure = ["tokens"]', (SUITES / f"{suite}.toml").read_text())
+    (tmp_path / "suite.toml").write_text(text.replace('"data/', f'"{DATA}/'))
+    inputs = read_inputs(tmp_path / "suite.toml", Options(models=[f"{SMOL}:Q4_0"]), print)
+    (plan,) = inputs.plans
+    prompts = {}
+    for cell in plan.cells:
+        assert cell.row.outcome == "ok" and all(step.script for step in cell.steps)
+        prompts.setdefault(cell.values["variant"], []).extend(step.prompt.text for step in cell.steps)
+    assert len(set(map(tuple, prompts.values()))) == len(prompts)
+    assert len(inputs.sessions) >= 4
+    questions = plan_questions(plan, inputs.scenario)
+    assert len(questions) == len(plan.cells) * inputs.scenario.recall_probes
+    assert all(question.fits for question in questions)

@@ -1,5 +1,6 @@
 """The savings table, and what it means in words."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from harness.report import choices, recall
@@ -9,6 +10,7 @@ from harness.report.labels import counted, source_label, value_label, varied_axe
 from harness.report.model import ModelResults
 from harness.report.savings import Change, Saving, savings
 from harness.report.tables import TableRow, condition_table, known, percent
+from harness.results.rows import UNSCORED
 from harness.units import format_bytes, format_seconds
 
 UPPER_BOUND = "An upper bound looks at later turns, so no agent could save as much."
@@ -67,9 +69,8 @@ def _row(saving: Saving, timed: bool) -> TableRow:
         row["mean prompt saved"] = known(saving.prompts["ours"].mean(), "of {:,.0f}".format)
         row["peak prompt saved"] = known(saving.peaks["ours"].mean(), "of {:,.0f}".format)
     for name, score in saving.scores.items():
-        change = score.change and Change(score.change.value, score.change.margin)
-        row[name] = choices.rate_label(score.rate) if first else _signed(change, "")
-        if not (first or change):
+        row[name] = choices.rate_label(score.rate) if first else _signed(score.change, "")
+        if not (first or score.change):
             row[name] = f"{percent(score.rate.value)}, unpaired"
     if (facts := trial.answers.get("recall")) is not None:
         row["facts in prompt"] = f"{facts['in_prompt'].astype(bool).sum():,}/{len(facts):,}"
@@ -138,16 +139,16 @@ def _trade(saving: Saving, timed: bool) -> str | None:
         prefilled = saving.paired("prefilled_tokens")
         if prefilled["ours"].equals(prefilled["theirs"]):
             return "changes no token count in these sessions."
-    saves = window.value < 0
+    saves = window.value < -_VISIBLE
     if cost.value <= _VISIBLE:
         behind = saves and cost.value < 0 and saving.break_even.count(0) < len(saving.break_even)
         return f"saves tokens and prefill in all, but not at every point. {_even(saving)}" if behind else None
     price = f"{cost.value:.0%} more {'prefill time' if timed else 'tokens to prefill'}"
     doubt = " (the interval includes no change)" if cost.margin and cost.margin >= cost.value else ""
     if not saves:
-        return f"saves no tokens, and takes {price}{doubt}."
+        return f"saves no tokens to speak of, and takes {price}{doubt}."
     return (
-        f"saves tokens but costs time: a {percent(-window.value)} shorter prompt, and {price}{doubt}. "
+        f"saves tokens but costs time: prompts are {percent(-window.value)} shorter, for {price}{doubt}. "
         f"{_even(saving)} {_hit_rate(saving)}"
     )
 
@@ -157,7 +158,9 @@ def _even(saving: Saving) -> str:
     if not reached:
         return "It never breaks even in these sessions."
     never = saving.break_even.count(None)
-    where = f" in {counted(len(reached), 'session')}, and never in the other {never}" if never else ""
+    if max(reached) == 0:
+        return f"It is never behind in {counted(len(reached), 'session')}, and ends behind in {never}."
+    where = f" in {counted(len(reached), 'session')}, and never in {never}" if never else ""
     return f"It breaks even from request {_span(reached, ' to ')}{where}."
 
 
@@ -171,6 +174,12 @@ def _hit_rate(saving: Saving) -> str:
     if sent["ours"] >= sent["theirs"]:
         return "With its summaries it sends no fewer tokens, so no cache hit rate would make it pay."
     return "It prefills no more tokens, so the cache is not the cause."
+
+
+def _unscored(model: ModelResults) -> str:
+    outcomes = Counter([*model.run.choices["outcome"], *model.run.recalls["outcome"]])
+    parts = [f"{outcomes[name]:,} {name}" for name in sorted(UNSCORED) if outcomes[name]]
+    return f"Left out of the scores, in all rows together: {', '.join(parts)}." if parts else ""
 
 
 def _notes(model: ModelResults, found: Sequence[Saving]) -> list[str]:
@@ -190,5 +199,6 @@ def _notes(model: ModelResults, found: Sequence[Saving]) -> list[str]:
         else "One session gives no interval.",
         UPPER_BOUND if any(saving.trial.upper_bound for saving in found) else "",
         "A replay scores the next reply, not whether the whole task would still succeed." if scored else "",
+        _unscored(model),
         *weaknesses(model, found),
     ]

@@ -10,7 +10,7 @@ from harness.report.accuracy import accuracies
 from harness.report.model import ModelResults
 from harness.report.recall import answered
 from harness.results.frames import condition_id
-from harness.results.paired import Difference, Rate, difference, rate
+from harness.results.paired import Rate, difference, rate
 from harness.results.rows import ConditionValues
 
 _AXES = list(Condition.model_fields)
@@ -21,16 +21,16 @@ _MODES = {"generate": "", "probability": ", by probability"}
 
 @dataclass(frozen=True)
 class Change:
-    """As a share of the baseline."""
-
     value: float
+    """As a share of the baseline, unless said otherwise."""
     margin: float | None
 
 
 @dataclass(frozen=True)
 class Score:
     rate: Rate
-    change: Difference | None
+    change: Change | None
+    """A difference of two rates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +136,8 @@ class Saving:
             if not self.is_baseline and name in self.baseline.answers:
                 both = rows.join(self.baseline.answers[name]["score"].rename("theirs"), how="inner")
                 if len(both):
-                    change = difference((both["score"] - both["theirs"]).tolist(), both["cluster"].tolist())
+                    paired = difference((both["score"] - both["theirs"]).tolist(), both["cluster"].tolist())
+                    change = Change(paired.value, paired.margin)
             found[name] = Score(rate(rows["score"].tolist(), rows["cluster"].tolist()), change)
         return found
 

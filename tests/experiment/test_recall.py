@@ -76,6 +76,14 @@ def test_a_fact_is_lost_with_the_history_that_held_it(tmp_path):
     assert not re.search(r"[A-Z]{2}-\d{4}|discount", (tmp_path / "run" / "recalls.jsonl").read_text())
 
 
+def test_the_question_starts_no_task_and_loads_no_tool(tmp_path):
+    plan, scenario = planned(tmp_path, history="fresh", tool_loading="lazy", recall_probes=24)
+    last = plan.cells[0].steps[-1].prompt
+    for question in plan_questions(plan, scenario):
+        assert question.prompt.preamble.tools == last.preamble.tools
+        assert len(question.prompt.messages) == len(last.messages) + 2
+
+
 def test_equal_prompts_are_asked_once_and_share_their_prefix(tmp_path):
     prompts = []
     plan, scenario = planned(tmp_path, {"reserve_tokens": [0, 100], "cache": ["warm", "cold"]})

@@ -65,7 +65,7 @@ def test_saving_tokens_at_a_cost_in_time_is_said_with_the_hit_rate_that_would_pa
         "+50%",
     )
     text = prose(tmp_path)
-    assert "new saves tokens but costs time: a 40% shorter prompt, and 50% more prefill time." in text
+    assert "new saves tokens but costs time: prompts are 40% shorter, for 50% more prefill time." in text
     assert "It never breaks even in these sessions." in text
     # Caches kept two times in three: both prefill 467 tokens, and the baseline reuses 53% of its 1,000.
     assert "cache hit rate were below 53%; here that is 80%." in text
@@ -81,7 +81,7 @@ def test_it_breaks_even_where_it_stays_ahead(tmp_path):
     }.items():
         rows += turns(BASE, [2.0] * 4, session=session) + turns(NEW, seconds, 500, session=session)
     assert compared(tmp_path, rows)["even from request"] == "1-2 (2/3)"
-    assert "breaks even from request 1 to 2 in 2 sessions, and never in the other 1." in prose(tmp_path)
+    assert "breaks even from request 1 to 2 in 2 sessions, and never in 1." in prose(tmp_path)
 
 
 def test_summaries_their_decoding_and_embeddings_are_charged_but_not_loads(tmp_path):
@@ -168,7 +168,23 @@ def test_recall_is_paired_over_the_questions_that_both_answered(tmp_path):
     ]
     found = compared(tmp_path, rows)
     assert (found["recall"], found["facts in prompt"], found["invented"]) == ("-50", "1/3", "1")
-    assert "Nothing was replayed" in prose(tmp_path)
+    assert "Nothing was replayed" in prose(tmp_path) and "together: 1 overflow" in prose(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("axis", "is_technique"),
+    [
+        ("tool_loading", True),
+        ("read_lines", True),
+        ("user_steps", True),
+        ("cache", False),
+        ("kv_bits", False),
+    ],
+)
+def test_only_a_technique_brings_the_savings_table(tmp_path, axis, is_technique):
+    plan = [{axis: 1}, {axis: 2}]
+    write_run(tmp_path, [timed(1.0, condition=condition) for condition in plan], plan)
+    assert (TITLE in prose(tmp_path)) == is_technique
 
 
 def test_the_shipped_tasks_are_no_session(tmp_path):

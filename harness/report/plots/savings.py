@@ -69,8 +69,7 @@ def draw(model: ModelResults) -> style.Plot | None:
 
 def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
     def score_change(saving: Saving, name: str) -> Change | None:
-        change = saving.scores[name].change if name in saving.scores else None
-        return Change(change.value, change.margin) if change else None
+        return saving.scores[name].change if name in saving.scores else None
 
     cost = "prefill time" if timed else "tokens prefilled"
     derived = tuple("derived" in saving.trial.sources + saving.baseline.sources for saving in found)

@@ -8,7 +8,7 @@ steps:
 - read: stockroom/price.py
 - edit: {path: stockroom/price.py, old: "count > 10", new: "count >= 10"}
 - bash: build
-- bash: ci watch 41
+- bash: gh run watch 41
 - say: Issue 11 is fixed. The build and the CI run pass.
 - user: Now publish the release to the shop.
 - {bash: publish, fails: true}

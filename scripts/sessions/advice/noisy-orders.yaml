@@ -8,5 +8,5 @@ steps:
 - say: Issue 12 has low priority and 13 high. Cancelling already releases the stock, so 13 no longer holds.
 - user: Next, build it and watch CI run 63.
 - bash: build
-- bash: ci watch 63
+- bash: gh run watch 63
 - say: The build has one warning, about a licence file. Run 63 passed.

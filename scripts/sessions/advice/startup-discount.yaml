@@ -9,5 +9,5 @@ steps:
 - say: The larger discount now starts at 40 units.
 - user: Commit it.
 - bash: git commit -qam 'Start the larger discount at 40'
-- section: {status: "Uncommitted files: none."}
+- section: {status: "Uncommitted files: none. Commits today: 1."}
 - say: Committed.

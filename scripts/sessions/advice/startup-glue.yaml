@@ -7,6 +7,7 @@ steps:
 - edit: {path: data/products.csv, old: "480,14,15", new: "480,14,25"}
 - section: {status: "Uncommitted files: data/products.csv."}
 - bash: python -m unittest
+- section: {status: "Uncommitted files: data/products.csv. Tests: passed."}
 - say: Glue is now reordered at 25, and the tests pass.
 - user: What does ten of it cost?
 - bash: python -m stockroom quote GLUE 10

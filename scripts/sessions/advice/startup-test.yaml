@@ -16,6 +16,7 @@ steps:
               self.assertEqual(with_tax(0), 0)
 - section: {status: "Uncommitted files: tests/test_tax.py."}
 - bash: python -m unittest
+- section: {status: "Uncommitted files: tests/test_tax.py. Tests: passed."}
 - bash: git add -A && git commit -qm 'Test tax on nothing'
-- section: {status: "Uncommitted files: none."}
+- section: {status: "Uncommitted files: none. Commits today: 1."}
 - say: The new test passes, and is committed.
