@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import UserError
 from harness.sessions.model import Message, Preamble, Request, Session
-from harness.sessions.reading import _session_files, iter_sessions, read_preamble
+from harness.sessions.reading import session_files, iter_sessions, read_preamble
 
 HOW_TO_CAPTURE = "Capture a request with `preamble-bench record`, and give it with --preamble."
 Warn = Callable[[str], None]
@@ -75,7 +75,7 @@ def _bare_capture(path: Path) -> Session | None:
 
 def newest(paths: Sequence[Path], preamble: Preamble | None, warn: Warn, recorded: bool = False) -> Sighting:
     """Reads files from the last written back, passing over sub-agents, and if `recorded` stand-ins."""
-    files = [file for path in paths for file in (_session_files(path) if path.is_dir() else [path])]
+    files = [file for path in paths for file in (session_files(path) if path.is_dir() else [path])]
     if len(files) > 1:
         files.sort(key=lambda file: (file.stat().st_mtime_ns, file), reverse=True)
     fallback = None

@@ -5,8 +5,12 @@ import sys
 
 import typer
 
+from harness.cli.audit import audit
+from harness.cli.check import CheckCommand, check
 from harness.cli.export import export
 from harness.cli.fit import fit
+from harness.cli.misses import misses
+from harness.cli.record import record
 from harness.cli.report import report
 from harness.cli.run import run
 from harness.errors import UserError
@@ -21,8 +25,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, report, fit, export):
-    app.command()(command)
+for command in (run, report, misses, audit, check, fit, export, record):
+    app.command(cls=CheckCommand if command is check else None)(command)
 
 
 def main() -> None:

@@ -15,10 +15,13 @@ from harness.experiment.scoring import Answer, judge_call, judge_text, name_outc
 from harness.prompts.calls import Syntax, syntax_of
 from harness.prompts.naming import Naming
 from harness.prompts.probing import opens_thinking
+from harness.sessions.tasks import is_tasks
 
 # The figure that we report is the right names' probability, so only those are followed far down.
 RIGHT_FLOOR, OTHER_FLOOR = 0.002, 0.1
 _HINTS_KEPT = 4
+# No shipped task needs half of this, and small models can repeat themselves without end inside a call.
+_TASK_CALL_TOKENS = 128
 
 
 class EngineResponder:
@@ -55,8 +58,8 @@ class EngineResponder:
         for ids in self._generator.reply(settings, prompt, limit_tokens, hints):
             earlier[0] = self._last_reply = ids
             output, ended = thinking + tokenizer.decode(ids), ids[-1] in self._model.stop_ids
-            limit = self._scenario.max_prose_tokens
-            if len(ids) > limit and len(tokenizer.encode(syntax.prose(output))) > limit:
+            prose_tokens, call_tokens = (len(tokenizer.encode(part)) for part in syntax.split(output))
+            if prose_tokens > self._scenario.max_prose_tokens:
                 return judge_text(decision, output, "prose_limit")
             try:
                 if call := syntax.first_call(output, decision.tools):
@@ -64,6 +67,8 @@ class EngineResponder:
             except ValueError:
                 if ended:
                     return Answer("malformed", output)
+                if call_tokens > _TASK_CALL_TOKENS and is_tasks(decision.cell.session):
+                    return Answer("cut_off", output)
             if ended:
                 return judge_text(decision, output)
         return Answer("cut_off" if limit_tokens == self._scenario.max_reply_tokens else "overflow", output)

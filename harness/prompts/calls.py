@@ -17,6 +17,7 @@ _THINKING = re.compile(r"\A\s*(?:<think>|<\|channel>thought).*?(?:</think>|<chan
 _WRITTEN_CALL = re.compile(
     r"""["'](?:name|tool|function)["']\s*:\s*["']([\w.:-]+)["']\s*,\s*["'](?:arg|param|input)"""
     r"""|<(?:function=|invoke name="|tool_call>\s*)([\w.:-]+)"""
+    r"""|\A\s*<([\w.:-]+)>"""
     r"""|\A\s*(?:```\w*\s*)?\[?([\w.:-]+)\(\s*(?:\w+\s*=|["'{)])"""
 )
 
@@ -28,9 +29,11 @@ class Syntax:
     """A pattern for the start of a call. Its groups, then the text that follows, go to `read`."""
     read: Callable[[re.Match[str], str, Tools], Iterator[tuple[Any, Any]]]
 
-    def prose(self, generated: str) -> str:
-        """What stands outside the reasoning, before any call."""
-        return re.split(self.opening, _THINKING.sub("", generated), maxsplit=1)[0]
+    def split(self, generated: str) -> tuple[str, str]:
+        """What stands outside the reasoning: the prose before any call, and the rest."""
+        text = _THINKING.sub("", generated)
+        start = opening.start() if (opening := re.search(self.opening, text)) else len(text)
+        return text[:start], text[start:]
 
     def first_call(self, generated: str, tools: Tools) -> ToolCall | None:
         """None if no call was begun outside the reasoning; ValueError if it is unfinished or broken."""

@@ -62,6 +62,8 @@ class Comparison:
     against: str
     """`baseline` or `control`."""
     difference: Difference
+    added_tokens: float
+    """The mean change in the prompt's size."""
 
 
 @dataclass(frozen=True)
@@ -87,20 +89,22 @@ class Accuracy:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         pairs = [
-            (arm, against, arm.scored.join(other.scored["score"].rename("other"), how="inner"))
+            (arm, against, other.scored.reindex(both), arm.scored.reindex(both))
             for arm in self.arms
             if arm.name == "main"
             for against, other in (("baseline", self.baseline), ("control", self.control_of(arm)))
-            if other and other is not arm
+            if other and other is not arm and len(both := arm.scored.index.intersection(other.scored.index))
         ]
-        pairs = [pair for pair in pairs if len(pair[2])]
         return [
             Comparison(
                 arm,
                 against,
-                difference((both["score"] - both["other"]).tolist(), both["cluster"].tolist(), len(pairs)),
+                difference(
+                    (after["score"] - before["score"]).tolist(), after["cluster"].tolist(), len(pairs)
+                ),
+                float((after["prompt_tokens"] - before["prompt_tokens"]).mean()),
             )
-            for arm, against, both in pairs
+            for arm, against, before, after in pairs
         ]
 
     @cached_property

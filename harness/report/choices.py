@@ -129,6 +129,7 @@ def _comparison_row(comparison: Comparison) -> TableRow:
     change = comparison.difference
     return {
         "pairs": f"{change.pairs:,}",
+        "tokens": f"{round(comparison.added_tokens):+,}",
         "difference": difference_label(change),
         "verdict": verdict_of(change),
     }

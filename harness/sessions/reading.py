@@ -107,7 +107,7 @@ class _Search:
         self._read: set[tuple[int, int]] = set()
 
     def folder(self, folder: Path) -> Iterator[Session]:
-        files = _session_files(folder)
+        files = session_files(folder)
         refusals, passed_over = [], 0
         for path in files:
             try:
@@ -177,7 +177,7 @@ def _inode(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _session_files(folder: Path) -> list[Path]:
+def session_files(folder: Path) -> list[Path]:
     """Leaves out what belongs to another file: the pieces of a store, and gptme's views and branches."""
 
     @cache

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.prompts.calls import SYNTAXES, syntax_of
+from harness.prompts.calls import SYNTAXES, syntax_of, written_call_name
 from harness.sessions.model import Message, ToolCall
-from tests.conversations import EVERY_TEMPLATE, TOOLS, renderer_for, template_id
+from tests.conversations import EVERY_TEMPLATE, TEMPLATES, TOOLS, renderer_for, template_id
 
 OFFERED = {tool.name: tool for tool in TOOLS}
 JSON = SYNTAXES[0]
@@ -46,3 +46,59 @@ def test_plain_text_and_drafts_are_not_calls(text):
 def test_a_broken_call_raises(body):
     with pytest.raises(ValueError):
         JSON.first_call(f"<tool_call>{body}", OFFERED)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('I will use {"name": "read", "arguments": {"path": "a"}}', "read"),
+        ("```python\nscan(path='a')\n```", "scan"),
+        ('<scan>[{"path": "a"}]</scan>', "scan"),
+        ("<function=read>\n<parameter=path>a</parameter>", "read"),
+        ('Call f.read(10), or set {"name": "read", "version": 2}.', None),
+        ('{"name": "other", "arguments": {}}', None),
+        ('<think>{"name": "read", "arguments": {}}</think>No.', None),
+    ],
+)
+def test_calls_written_as_plain_text_are_told_from_prose(text, name):
+    assert written_call_name(text, OFFERED) == name
+
+
+@pytest.mark.parametrize("path", TEMPLATES, ids=template_id)
+def test_the_first_of_parallel_calls_is_read(smol, path):
+    renderer = renderer_for(smol, path)
+    calls = (ToolCall("call_1", "scan", {"path": "a"}), ToolCall("call_2", "read", {"path": "b"}))
+    written = smol.tokenizer.decode(renderer.reply(Message("assistant", "", calls=calls)).ids())
+    call = syntax_of(renderer.template).first_call(written, OFFERED)
+    assert (call.name, call.arguments) == ("scan", {"path": "a"})
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "body"),
+    [
+        ("json", "json_tools", '{"name": "scan", "arguments": {"path": "7", "limit": 7}}'),
+        (
+            "qwen3_coder",
+            "qwen3_coder",
+            "<function=scan>\n<parameter=path>\n7\n</parameter>\n<parameter=limit>\n7\n</parameter>\n</function>",
+        ),
+        (
+            "glm",
+            "glm47",
+            "scan<arg_key>path</arg_key><arg_value>7</arg_value><arg_key>limit</arg_key><arg_value>7</arg_value>",
+        ),
+        ("gemma4", "gemma4", 'call:scan{path:<|"|>7<|"|>,limit:7}'),
+        ("devstral", "mistral", 'scan[ARGS]{"path": "7", "limit": 7}'),
+    ],
+)
+def test_we_read_calls_as_mlx_lm_does(ours, theirs, body):
+    parser = pytest.importorskip(f"mlx_lm.tool_parsers.{theirs}")
+    wanted = parser.parse_tool_call(body, [tool.as_openai() for tool in TOOLS])
+    wanted = wanted[0] if isinstance(wanted, list) else wanted
+    syntax = next(syntax for syntax in SYNTAXES if syntax.name == ours)
+    call = syntax.first_call(parser.tool_call_start + body + parser.tool_call_end, OFFERED)
+    assert (
+        (call.name, call.arguments)
+        == (wanted["name"], wanted["arguments"])
+        == ("scan", {"path": "7", "limit": 7})
+    )

@@ -148,13 +148,18 @@ def test_the_shipped_built_ins_are_reworded_in_every_field():
             assert "description" not in field or made.parameters["properties"][name] != field
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "near_miss"])
 def test_real_tools_get_twins_of_about_their_length(samples, kind):
     def length(tool):
         return len(json.dumps(tool.as_openai()))
 
     for tool in (*pool(samples).values(), *catalogue()):
         made = twin(tool, kind)
-        assert abs(length(made) - length(tool)) < 0.15 * length(tool) + (130 if kind == "near_miss" else 20)
+        assert abs(length(made) - length(tool)) < 0.15 * length(tool) + 20
         if kind == "paraphrase":
             assert re.findall(r"\d+", made.description) == re.findall(r"\d+", tool.description)
+
+
+def test_a_near_miss_does_not_say_to_use_it_for_the_original_job():
+    original = Tool("bash", "Run a shell command. Use it to run tests.", {"type": "object"})
+    assert "run tests" not in twin(original, "near_miss").description
