@@ -115,7 +115,7 @@ def plan_questions(plan: Plan, scenario: Scenario) -> list[Question]:
 
 
 def judge(reply: str, question: Question, syntax: Syntax) -> RecallOutcome:
-    prose = syntax.prose(reply)
+    prose = syntax.split(reply)[0]
     values = {f"{letters.upper()}-{digits}" for letters, digits in VALUE.findall(prose)}
     tools = {tool.name: tool for tool in question.prompt.preamble.tools}
     if question.probe.value in values:
@@ -160,7 +160,7 @@ def _generate(
         if (
             ids[-1] in plan.model.stop_ids
             or _begins_call(reply, syntax)
-            or len(tokenizer.encode(syntax.prose(reply))) > scenario.max_prose_tokens
+            or len(tokenizer.encode(syntax.split(reply)[0])) > scenario.max_prose_tokens
         ):
             return reply
     if room_tokens < scenario.max_reply_tokens:
