@@ -51,7 +51,10 @@ def cost_source(model: ModelResults, found: Sequence[Saving]) -> str:
 
 def weaknesses(model: ModelResults, found: Sequence[Saving]) -> list[str]:
     recalls = found[0].baseline.answers.get("recall")
-    of_choices = [choices.weakness_of(each) for each in accuracies(model)[:1]]
+    of_choices = [
+        choices.weakness_of(each).replace("the baseline", "at tool choice the baseline", 1)
+        for each in accuracies(model)[:1]
+    ]
     return [*of_choices, "" if recalls is None else recall.weakness_of(recalls)]
 
 
@@ -194,7 +197,8 @@ def _notes(model: ModelResults, found: Sequence[Saving]) -> list[str]:
         else "Nothing was replayed, so prompt sizes are those of the scored prompts.",
         f"Changes in {' and '.join(scored)} are paired differences, in points." if scored else "",
         "Agreement with the recording is not correctness." if any("agreement" in s for s in scored) else "",
-        f"± is a 95% interval over {sessions:,} sessions, for each figure on its own."
+        f"± is a 95% interval over {sessions:,} sessions, for each figure on its own. A change without "
+        "one rests on a single session."
         if sessions > 1
         else "One session gives no interval.",
         UPPER_BOUND if any(saving.trial.upper_bound for saving in found) else "",

@@ -54,7 +54,7 @@ def draw(model: ModelResults) -> style.Plot | None:
     caption = [
         f"Against the baseline, over the same requests of {counted(len(sessions), 'session')}"
         f"{cost_source(model, every)}.",
-        "Whiskers are 95% intervals over sessions, each on its own."
+        "Whiskers are 95% intervals over sessions, each on its own; a point with none rests on one."
         if len(sessions) > 1
         else "One session gives no interval.",
         f"Prefill leaves out {counted(overflows, 'request')} that overflow the baseline."
