@@ -1,9 +1,10 @@
 """Requests to token ids, in time near the length of the session instead of its square.
 
-Two shortcuts do it. Text is cut before special tokens, where the tokenizer would cut it anyway, and
-each distinct piece is tokenised once. And a request that extends the previous one is rendered by
+Three shortcuts do it. Text is cut before special tokens, where the tokenizer would cut it anyway, and
+each distinct piece is tokenised once. A request that extends the previous one is rendered by
 finding what the new messages change in a short excerpt, then making that change to the previous
-prompt. Templates may rewrite history, so `checked` compares such prompts with full renderings.
+prompt. And a long one that changes earlier text is joined from blocks, each rendered once.
+Templates may rewrite history, so `checked` compares such prompts with full renderings.
 """
 
 import re
@@ -11,11 +12,12 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import TypeVar
 
 from harness.models.model import Model
 from harness.prompts import probing
+from harness.prompts.blocks import Blocks
 from harness.prompts.template import Template
 from harness.prompts.tokens import Ids, Tokens
 from harness.sessions.model import Message, Preamble
@@ -23,6 +25,7 @@ from harness.sessions.model import Message, Preamble
 T = TypeVar("T")
 History = tuple[Message, ...]
 _OPENING = (Message("user", "Go on."),)
+_FEWEST_MESSAGES_TO_JOIN = 32
 _HALF_A_TAG = re.compile(r"<[^<>]*\Z")
 
 
@@ -61,12 +64,18 @@ class Renderer:
         self._to_check: set[Prompt] = set()
         self._editing = True
         self._edit_for = cache(self._find_edit)
+        self._blocks = Blocks(template)
+        self._piece = cache(self._tokenise_block)
+        self._joined: tuple[Prompt, set[str]] | None = None
+        """The newest prompt that was joined from blocks, and those of them that are yet to be checked."""
+        self._checked_blocks: set[str] = set()
         self.reply = cache(self._render_reply)
         self.preamble_tokens = cache(lambda preamble: len(self.preamble_ids(preamble)))
 
     def checked(self, work: Callable[[], T]) -> T:
         """Run `work`, which asks for prompts. If an edit proves wrong, run it again without edits."""
         result = work()
+        self._check_joined()
         prompts, self._to_check = self._to_check, set()
         if all(p.text == self.template.render(p.preamble, p.messages) for p in prompts):
             return result
@@ -77,7 +86,13 @@ class Renderer:
     def prompt(self, preamble: Preamble, messages: History) -> Prompt:
         prompt = self._prompts.get((preamble, messages))
         if prompt is None:
-            prompt = self._by_editing(preamble, messages) or self._in_full(preamble, messages)
+            # Each edit of a joined prompt would start a chain, and each chain costs a full rendering.
+            joining = self._joined and self._joined[0] is self._last
+            prompt = (
+                (None if joining else self._by_editing(preamble, messages))
+                or self._by_joining(preamble, messages)
+                or self._in_full(preamble, messages)
+            )
             self._prompts[preamble, messages] = prompt
         self._last = prompt
         return prompt
@@ -158,6 +173,40 @@ class Renderer:
             self._to_check.discard(last)
         self._to_check.add(prompt)
         return prompt
+
+    def _by_joining(self, preamble: Preamble, messages: History) -> Prompt | None:
+        if not self._editing or len(messages) < _FEWEST_MESSAGES_TO_JOIN:
+            return None
+        blocks = self._blocks.texts(preamble, messages)
+        if not blocks or not all(map(self._marker.match, blocks[1:])):
+            return None
+        texts, tokens, starts = zip(*map(self._piece, blocks), strict=True)
+        offsets = list(accumulate((part.count for part in tokens), initial=0))
+        prompt = Prompt(
+            preamble,
+            messages,
+            tuple(chain.from_iterable(texts)),
+            Tokens(tuple(chain.from_iterable(part.pieces for part in tokens)), offsets[-1]),
+            tuple(offset + at for offset, found in zip(offsets, starts, strict=False) for at in found),
+            self._header_tokens,
+            0,
+        )
+        # Each inner block is checked once, in the last prompt of a row that holds it.
+        inner = set(blocks[1:-2])
+        if self._joined and not self._joined[1] <= inner:
+            self._check_joined()
+        self._joined = prompt, inner - self._checked_blocks
+        return prompt
+
+    def _check_joined(self) -> None:
+        if self._joined:
+            self._to_check.add(self._joined[0])
+            self._checked_blocks |= self._joined[1]
+            self._joined = None
+
+    def _tokenise_block(self, text: str) -> tuple[tuple[str, ...], Tokens, tuple[int, ...]]:
+        texts, tokens = self._tokenise(text)
+        return texts, tokens, self._user_starts(text, texts, tokens, 0)
 
     def _find_edit(self, excerpt: History, added: History) -> tuple[str, str] | None:
         """The text that new messages remove from a prompt's end, and the text they put there.
