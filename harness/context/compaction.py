@@ -131,7 +131,7 @@ def summary_request(compaction: Compaction) -> Request:
 
 
 def transcript_request(history: History) -> Request:
-    """Like pi's, it has its own system text, no tools and the history as plain text, so it shares no prefix."""
+    """Like pi's, it has its own system text, no tools and the history as text, so it shares no prefix."""
     transcript = "\n\n".join(as_text(message, _RESULT_CHARS) for message in history)
     question = Message("user", f"<transcript>\n{transcript}\n</transcript>\n\n{_INSTRUCTION}")
     return Request(_SUMMARISER, (question,), None)

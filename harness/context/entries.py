@@ -13,6 +13,7 @@ _HEADED_FILE = re.compile(
 )
 _SKILL = re.compile(r"[ \t]*<skill>(?:(?!<skill>).)*?</skill>\n?|^- [\w.:-]+: [^\n]*\n?", re.S | re.M)
 _DESCRIPTION = re.compile(r"(?<=<description>).*?(?=</description>)|(?<=: ).*", re.S)
+_NAME = re.compile(r"(?<=<name>)[^<]*|(?<=\A- )[\w.-]+")
 _LOCATION = re.compile(r"(?<=<location>)[^<]*")
 _HEADING_OR_FENCE = re.compile(r"^(?:```|#{1,6} +(.*))", re.M)
 _CLOSING_TAG = re.compile(r"\n</[\w-]+>\Z")
@@ -101,4 +102,6 @@ def _skill(section: Section, found: re.Match[str]) -> Part:
         section.text, found.start() + max(tag, 0), found.start() + len(found[0].rstrip())
     )
     body = description.span() if description else (found.end(), found.end())
-    return Part(section, location[0] if location else section.name, "", found.start(), found.end(), body)
+    name = _NAME.search(found[0])
+    source, title = location[0] if location else section.name, name[0] if name else ""
+    return Part(section, source, title, found.start(), found.end(), body)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from harness.context.condition import Condition
+from harness.context.cutting import Size
 from harness.context.exchanges import rewritten, with_results
 from harness.context.json_results import narrowed
 from harness.context.kinds import EXIT_STATUS, Kind, command_of, kind_of, source_of
@@ -15,7 +16,8 @@ AXES = ("watched_status", "log_noise", "result_items", "result_fields", "kept_fi
 ALARM = re.compile(r"error|fail|warn|fatal|exception|traceback|panic|denied", re.I)
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _WATCHING = re.compile(
-    r"(?:^|[;&|]\s*|\b(?:gh|glab|kubectl|docker|aws) [\w -]*)(?:watch|wait)\s|--(?:watch|follow|wait)\b"
+    r"(?:^|[;&|] *)(?!(?:grep|rg|git|cat|man|echo|ls|find) )(?:[\w./-]+ ){0,3}(?:watch|wait)(?: |$)"
+    r"|--(?:watch|follow|wait)\b(?<!git log --follow)"
     r"|\brollout status\b|\b(?:while|until|for)\b.{0,300}\bsleep\b"
 )
 _NOISE = re.compile(
@@ -32,7 +34,7 @@ _RANGE_WORDS = {"limit", "offset", "start", "end", "range", "lines", "line", "he
 
 
 def with_filtered_results(
-    requests: Sequence[Request], recorded: Sequence[Request], condition: Condition
+    requests: Sequence[Request], recorded: Sequence[Request], condition: Condition, count_tokens: Size
 ) -> list[Request]:
     preambles = dict.fromkeys(request.preamble for request in (*recorded, *requests))
     kinds = {tool.name: kind_of(tool) for preamble in preambles for tool in preamble.tools}
@@ -40,7 +42,7 @@ def with_filtered_results(
     def change(call: ToolCall, result: Message) -> str:
         text = _filtered(call, kinds.get(call.name, "action"), result.text, condition)
         # A marker can outweigh what it stands for.
-        return min(result.text, text, key=len)
+        return text if text == result.text else min(result.text, text, key=count_tokens)
 
     return rewritten(requests, lambda exchange: with_results(exchange, change))
 

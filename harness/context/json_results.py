@@ -10,9 +10,9 @@ from harness.tools.names import words_of
 
 # What people pick when they name a record's few useful fields, the likeliest first.
 _USUAL = (
-    "error number key name title status state conclusion message summary path id text content body "
-    "description type value"
-).split()
+    "error", "number", "key", "name", "title", "status", "state", "conclusion", "message", "summary", "path",
+    "id", "text", "content", "body", "description", "type", "value",
+)  # fmt: skip
 _LINK = re.compile(r"https?://")
 
 

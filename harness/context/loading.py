@@ -56,7 +56,7 @@ def with_tools_loaded(
             loaded |= wanted_for(request.preamble, asked)
             names = loaded
         elif condition.tool_loading == "phase":
-            kinds = _PHASES[_phase(turn, tools)]
+            kinds = _PHASES[_phase(asked, turn, tools)]
             names = {tool.name for tool in tools if kind_of(tool) in kinds}.union(_called(turn))
         else:
             names = _nearest(tools, asked, turn, condition.top_k_tools, similarity)
@@ -73,14 +73,17 @@ def _called(history: History) -> Iterator[str]:
     return (call.name for message in history for call in message.calls)
 
 
+def _subject(tool: Tool) -> set[str]:
+    return set(terms_in(" ".join((*server_words(tool.name), *bare_name(tool.name))))) - _COMMON_VERBS
+
+
 def _wanted(preamble: Preamble, asked: str) -> set[str]:
     kinds = _ALWAYS.union(kind for kind, words in _INTENTS.items() if words.search(asked))
-    terms, names, served = set(terms_in(asked)), set(), set()
+    terms, names, served = set(terms_in(asked)), set[str](), set[Kind]()
     for tool in preamble.tools:
         kind = kind_of(tool)
         if kind in ("lookup", "action"):
-            subject = set(terms_in(" ".join((*server_words(tool.name), *bare_name(tool.name)))))
-            is_wanted = not terms.isdisjoint(subject - _COMMON_VERBS)
+            is_wanted = not terms.isdisjoint(_subject(tool))
         else:
             # A package's twin of a built-in tool waits until it is called.
             is_wanted = kind in kinds and (tool.category == "builtin_tools" or kind not in served)
@@ -90,10 +93,14 @@ def _wanted(preamble: Preamble, asked: str) -> set[str]:
     return names
 
 
-def _phase(turn: History, tools: Sequence[Tool]) -> str:
+def _phase(asked: str, turn: History, tools: Sequence[Tool]) -> str:
     """`turn` is what followed the user's request."""
     if (last := last_reply_at(turn)) < 0:
-        return "plan"
+        # A direct order needs no plan.
+        opening = " ".join(asked.split()[:2])
+        acting = (_subject(tool) for tool in tools if kind_of(tool) == "action")
+        is_order = _INTENTS["change"].search(opening) or set(terms_in(opening)) & set().union(*acting)
+        return "execute" if is_order else "plan"
     kinds = {tool.name: kind_of(tool) for tool in tools}
     changed = any(kinds.get(name) == "change" for name in _called(turn))
     checked = all(kinds.get(call.name) == "shell" for call in turn[last].calls)

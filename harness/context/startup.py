@@ -131,7 +131,7 @@ def _stems(text: str) -> set[str]:
 
 def _score(entry: Part, stems: set[str]) -> float:
     own = _stems(entry.text)
-    return len(own & stems) / sqrt(len(own) + 1)
+    return len(_stems(entry.title) & stems) + len(own & stems) / sqrt(len(own) + 1)
 
 
 def _matches(part: Part, stems: set[str]) -> bool:

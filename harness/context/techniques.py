@@ -38,7 +38,9 @@ class Techniques:
         if condition.retries == "never_made":
             requests = with_runs_merged(requests, is_retry, lambda run: run[0])
         if condition.changes(filters.AXES):
-            requests = filters.with_filtered_results(requests, recorded, condition)
+            requests = filters.with_filtered_results(
+                requests, recorded, condition, self._renderer.text_tokens
+            )
         if condition.tool_surface != "recorded":
             requests = self._surface.requests(requests)
         if condition.cache == "config_edit" and len(requests) > 1:

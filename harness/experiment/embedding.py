@@ -1,5 +1,6 @@
 """all-MiniLM-L6-v2 on ONNX Runtime, for the steps that compare meanings."""
 
+import subprocess
 import sys
 import time
 from functools import cached_property
@@ -11,6 +12,7 @@ import psutil
 from harness.context.helpers import Vector
 from harness.engines.machine import performance_cores
 from harness.errors import UserError
+from harness.launch import python_command
 from harness.models.hub import hub_files
 from harness.models.markers import encodable
 
@@ -44,12 +46,22 @@ class MiniLM:
         return self._embedded[text]
 
     def footprint(self) -> tuple[float, int]:
-        return self._model.load_seconds, self._model.held_bytes
+        return self._model.load_seconds, self._held_bytes
+
+    @cached_property
+    def _held_bytes(self) -> int:
+        """Measured in a new process, since this one would reuse memory that planning has freed."""
+        done = subprocess.run(python_command(__name__), capture_output=True, check=False)
+        if done.returncode:
+            raise UserError(
+                f"Could not load {REPOSITORY} in a second process. Free some memory and try again."
+            )
+        return int(done.stdout.split()[-1])
 
 
 class _Loaded:
     def __init__(self) -> None:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer
 
         files = hub_files(REPOSITORY)
@@ -59,16 +71,12 @@ class _Loaded:
         options.intra_op_num_threads = performance_cores()
         # Spinning threads would take processor time from whatever is measured next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        process = psutil.Process()
-        before_bytes, started = process.memory_info().rss, time.perf_counter()
+        started = time.perf_counter()
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MAX_TOKENS)
         self._session = onnxruntime.InferenceSession(str(weights), options, ["CPUExecutionProvider"])
         self.load_seconds = time.perf_counter() - started
-        self.vector("word " * _MAX_TOKENS)
-        # The process may reuse memory that it had freed, so its growth can fall short of the weights.
-        self.held_bytes: int = max(process.memory_info().rss - before_bytes, weights.stat().st_size)
 
     def vector(self, text: str) -> Vector:
         """One text at a time: in a batch, 8-bit scaling would make a vector depend on its neighbours."""
@@ -76,3 +84,12 @@ class _Loaded:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean: Vector = self._session.run(None, inputs)[0][0].mean(axis=0)
         return mean / np.linalg.norm(mean)
+
+
+def main() -> None:
+    """Prints how many bytes the runtime and the model add to a process."""
+    process = psutil.Process()
+    before_bytes = process.memory_info().rss
+    model = _Loaded()
+    model.vector("word " * _MAX_TOKENS)
+    print(process.memory_info().rss - before_bytes)

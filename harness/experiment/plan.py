@@ -142,6 +142,10 @@ def make_plan(
     conditions = scenario.conditions(window_tokens)
     helpers = _helpers([condition for _, condition in conditions], scenario, steps)
     if any(condition.needs_writer for _, condition in conditions):
+        if not model.source:
+            raise UserError(
+                f'{model.name} is a server, so it cannot write notes. Use summaries = "extractive".'
+            )
         # Imported here because it runs the model, which takes this module's plans.
         from harness.experiment.writing import model_writer
 

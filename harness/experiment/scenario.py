@@ -26,8 +26,8 @@ BASELINE = "recorded"
 _MAX_FILE_BYTES = 2**20
 _LISTS = ("sessions", "models", "measure", "choice_modes")
 _NAME_LISTS = ("without_tools", "kept_fields", "user_steps")
-_OFF = ("off", "none", "recorded")
-"""Each leaves an axis at its default."""
+_OFF = ("off", "recorded")
+"""For axes that are off by default. On others, such as `retries`, "off" could be read both ways."""
 _FRACTION = re.compile(r"\d*\.\d+")
 _PERCENT = re.compile(r"(\d{1,3}(?:\.\d+)?)\s*%")
 
@@ -186,8 +186,9 @@ def _axis_values(table: dict[str, Any], window_tokens: int) -> dict[str, Any]:
 
 
 def _axis_value(axis: str, value: Any, window_tokens: int) -> Any:
-    if value is False or _word(value) in _OFF:
-        return Condition.model_fields[axis].default
+    default = Condition.model_fields[axis].default
+    if not default and (value is False or _word(value) in _OFF):
+        return default
     if axis in _NAME_LISTS:
         value = tuple(_as_list(value))
     elif isinstance(value, str) and axis.endswith("_tokens"):

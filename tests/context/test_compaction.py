@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,16 +7,8 @@ from hypothesis import strategies as st
 from harness.context.compaction import Rule, compacted, summary_request
 from harness.context.condition import Condition
 from harness.sessions.reading import read_sessions
-from tests.conversations import conversations, renderer_for, session_of, shipped
-
-
-@pytest.fixture(scope="module")
-def renderer(smol):
-    return renderer_for(smol)
-
-
-def size(renderer, request):
-    return len(renderer.prompt(request.preamble, request.messages).tokens)
+from tests.conversations import conversations, session_of, shipped
+from tests.steps import size
 
 
 def test_defaults_are_those_of_pi_scaled_down():
@@ -40,9 +34,16 @@ def test_recorded_compactions_are_undone_and_size_the_stand_in(renderer, samples
     undone = list(compacted(requests, Rule(10**6, 1000, 1000), renderer))
     assert not any(request.compaction for request in undone)
     assert undone[-1].messages[0] is requests[0].messages[0]
-    recorded = [renderer.text_tokens(r.compaction.summary) for r in requests if r.compaction]
-    ours = next(r.compaction for r in compacted(requests, Rule(12_000, 1000, 1000), renderer) if r.compaction)
-    assert renderer.text_tokens(ours.summary) == pytest.approx(sum(recorded) / 2, abs=2)
+    recorded = next(r.compaction for r in requests if r.compaction)
+
+    def first_summary_tokens(requests):
+        ours = compacted(requests, Rule(12_000, 1000, 1000), renderer)
+        return renderer.text_tokens(next(r.compaction.summary for r in ours if r.compaction))
+
+    # Ours comes before any recorded one, so it can only be a tenth of the reserve.
+    assert first_summary_tokens(requests) == pytest.approx(100, abs=2)
+    earlier = [replace(requests[0], compaction=recorded), *requests[1:]]
+    assert first_summary_tokens(earlier) == pytest.approx(renderer.text_tokens(recorded.summary), abs=2)
 
 
 @given(conversations(), st.integers(200, 500), st.integers(1, 150))

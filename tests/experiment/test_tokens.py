@@ -10,7 +10,7 @@ from harness.errors import UserError
 from harness.experiment.inputs import Options, read_inputs
 from harness.experiment.plan import make_plan
 from harness.experiment.request_rows import CellRows
-from harness.experiment.scenario import Scenario, suite_names
+from harness.experiment.scenario import Scenario, find_scenario, read_scenario, suite_names
 from harness.prompts.probing import choose_template
 from harness.shipped import DATA
 from harness.tools.reading import catalogue
@@ -37,7 +37,7 @@ axes = st.fixed_dictionaries(
 def test_every_rows_prompt_tokens_equal_tokenising_the_whole_prompt(smol, messages, fixed, path):
     template = choose_template(smol, path)
     plan = make_plan(
-        Scenario(title="t", fixed=fixed), [session_of(messages)], smol, template, 2000, catalogue()
+        Scenario(title="t", fixed=fixed), [session_of(messages)], smol, template, 2000, catalogue(), {}
     )
     for step in plan.cells[0].steps:
         row = CellRows(smol, plan.cells[0]).counted(step)
@@ -139,10 +139,12 @@ def test_an_inferred_preamble_is_marked_on_every_row(tmp_path, samples):
 
 @pytest.mark.parametrize("suite", suite_names())
 def test_every_suite_has_a_baseline_that_runs(suite):
+    if "cache_reuse" in read_scenario(find_scenario(suite)).measure:
+        pytest.skip("this suite needs a running server")
     plan = read_inputs(suite, Options(models=[MODEL]), print).plans[0]
     assert plan.cells[0].row.outcome == "ok"
     assert all(step.script for step in plan.cells[0].steps)
-    assert len(plan.groups()[0]) > 2
+    assert sum(bool(cell.steps) for cell in plan.cells) > 2
 
 
 def test_replies_without_reasoning_stay_cached_under_a_thinking_template(tmp_path, samples):

@@ -1,0 +1,27 @@
+"""Tries a step of your own: keep only the last lines of each failed command.
+
+python examples/own_step.py [OUT]
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from harness.experiment.inputs import Options
+from harness.experiment.run import run_scenario
+from harness.sessions.model import Message, Request
+
+
+def short_failures(request: Request) -> Request:
+    def shortened(message: Message) -> Message:
+        lines = message.text.splitlines()
+        return replace(message, text="\n".join(lines[-4:])) if message.failed else message
+
+    return replace(request, messages=tuple(map(shortened, request.messages)))
+
+
+if __name__ == "__main__":
+    options = Options(
+        steps={"short_failures": short_failures}, out=Path(sys.argv[1]) if sys.argv[1:] else None
+    )
+    print(run_scenario(Path(__file__).with_suffix(".toml"), options))
