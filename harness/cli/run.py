@@ -8,6 +8,8 @@ from typer import Argument, Exit, Option
 
 from harness.cli.options import PreambleFile
 from harness.cli.report import show_report
+from harness.engines.servers import TIMEOUT_SECONDS
+from harness.errors import UserError
 from harness.units import format_bytes, format_seconds, parse_bytes, parse_tokens
 
 if TYPE_CHECKING:
@@ -20,7 +22,10 @@ def run(
     ],
     model: Annotated[
         list[str] | None,
-        Option(metavar="M", help="REPO_OR_PATH[:QUANT], in place of the scenario's. Repeatable."),
+        Option(
+            metavar="M",
+            help="REPO_OR_PATH[:QUANT] or a server's URL#NAME, in place of the scenario's. Repeatable.",
+        ),
     ] = None,
     sessions: Annotated[
         list[Path] | None,
@@ -46,15 +51,27 @@ def run(
     tools: Annotated[
         Path | None, Option(metavar="FILE", help="Tools that tool_count adds, in place of the catalogue's.")
     ] = None,
+    tokenizer: Annotated[
+        str | None, Option(metavar="M", help="For a server: the model whose tokenizer and template it uses.")
+    ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="For a server: how long one request may take.")
+    ] = TIMEOUT_SECONDS,
+    allow_unload: Annotated[
+        bool, Option("--allow-unload", help="Let restart and model_switch unload Ollama's model.")
+    ] = False,
 ) -> None:
     """Replay sessions under a scenario's conditions. The same command resumes a stopped run."""
     from harness.experiment.inputs import Options
 
     budget_bytes = None if budget is None else parse_bytes(budget)
     window_tokens = None if window is None else parse_tokens(window)
+    if not 0 < timeout <= 10**6:
+        raise UserError(f"--timeout cannot be {timeout:g}. Give seconds, above 0 and up to a million.")
     options = Options(
-        model or (), sessions or (), out, exact, budget_bytes, chat_template, preamble, tools, window_tokens
-    )
+        model or (), sessions or (), out, exact, budget_bytes, chat_template, preamble, tools, window_tokens,
+        tokenizer=tokenizer, timeout_seconds=timeout, allow_unload=allow_unload,
+    )  # fmt: skip
     if dry_run:
         from harness.experiment.dry_run import preview
 
@@ -75,7 +92,8 @@ def _show_preview(preview: "Preview") -> None:
 
     cells, rows = preview.cells, [cell.row for cell in preview.cells]
     keys = {"session": [row.session + " (inferred preamble)" * row.preamble_inferred for row in rows]}
-    keys |= {axis: [str(row.condition[axis]) for row in rows] for axis in rows[0].condition}
+    axes = dict.fromkeys(axis for row in rows for axis in row.condition)
+    keys |= {axis: [str(row.condition.get(axis, "-")) for row in rows] for axis in axes}
     values: dict[str, list[str]] = {
         "requests": [f"{cell.requests:,}" for cell in cells],
         "overflow": [f"{cell.overflows:,}" for cell in cells],
@@ -83,7 +101,9 @@ def _show_preview(preview: "Preview") -> None:
         "predicted peak": [format_bytes(cell.peak_bytes) if cell.peak_bytes else "-" for cell in cells],
         "outcome": [row.outcome for row in rows],
     }
-    blocks: list[Block] = [Heading(preview.model, 1), Table(f"{len(cells):,} cells", keys, values)]
+    blocks: list[Block] = [Heading(preview.model, 1)]
+    if cells:
+        blocks.append(Table(f"{len(cells):,} cells", keys, values))
     if reasons := list(dict.fromkeys(f"{row.outcome}: {row.reason}" for row in rows if row.reason)):
         blocks.append(Bullets(reasons))
     if preview.budget:
@@ -94,4 +114,12 @@ def _show_preview(preview: "Preview") -> None:
             Paragraph(f"Memory budget: {format_bytes(preview.budget.bytes)} ({preview.budget.source})."),
             Paragraph(f"Expected duration: {duration}."),
         ]
+    elif preview.expected_seconds and preview.uncached_seconds:
+        blocks.append(
+            Paragraph(
+                f"Expected duration: about {format_seconds(preview.expected_seconds)} if the server reuses "
+                f"all that it can, and {format_seconds(preview.uncached_seconds)} if it reuses nothing, "
+                "estimated from a short trial."
+            )
+        )
     print(to_text(blocks))

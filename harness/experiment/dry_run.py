@@ -10,6 +10,7 @@ import numpy as np
 from harness.costs.ops import Feed
 from harness.engines.budget import Budget
 from harness.engines.worker import EngineStopped
+from harness.errors import UserError
 from harness.experiment.decisions import plan_decisions
 from harness.experiment.derived import round_feeds, worth_profiling
 from harness.experiment.exact import replay_feeds
@@ -18,6 +19,13 @@ from harness.experiment.host import DECODE_TOKENS, Host
 from harness.experiment.inputs import Inputs, Options, read_inputs
 from harness.experiment.plan import Plan, longest_prompt
 from harness.experiment.progress import Progress
+from harness.experiment.scenario import Scenario
+from harness.experiment.served.cost import supported
+from harness.experiment.served.doctor import REUSABLE_SHARES, probe_tokens
+from harness.experiment.served.opening import Served
+from harness.experiment.served.run import generating
+from harness.experiment.served.sender import NoAnswer, Sender
+from harness.experiment.served.trial import planned_sizes, server_trial
 from harness.models.weights import fetch_weights, is_downloaded
 from harness.results.rows import CellRow
 
@@ -40,9 +48,11 @@ class Preview:
     model: str
     cells: list[CellPreview]
     budget: Budget | None
-    """None where no weights would run."""
+    """None where no weights would run in our own worker."""
     expected_seconds: float | None
     """Estimated from a short trial. None where the weights are not yet on this machine."""
+    uncached_seconds: float | None = None
+    """On a server, the same if it reuses nothing."""
 
 
 def preview(scenario: str | Path, options: Options) -> list[Preview]:
@@ -50,8 +60,12 @@ def preview(scenario: str | Path, options: Options) -> list[Preview]:
     inputs = read_inputs(scenario, options, Progress().warn)
     previews = []
     for plan in inputs.plans:
-        budget, guarded, seconds = None, plan, None
-        if inputs.scenario.needs_weights:
+        budget, guarded, seconds, uncached_seconds = None, plan, None, None
+        served = inputs.servers.get(plan.model.name)
+        if inputs.scenario.needs_weights and served:
+            guarded = supported(plan, served.server, options.allow_unload)
+            seconds, uncached_seconds = _server_seconds(guarded, inputs.scenario, served)
+        elif inputs.scenario.needs_weights:
             budget, guard_bytes = budgets(plan, options.budget_bytes)
             guarded = within_budget(plan, guard_bytes)
             seconds = _expected_seconds(guarded, inputs, options.exact, guard_bytes)
@@ -61,11 +75,11 @@ def preview(scenario: str | Path, options: Options) -> list[Preview]:
                 requests=len(cell.steps),
                 overflows=sum(not step.script for step in cell.steps),
                 longest_tokens=max((len(step.prompt.tokens) for step in cell.steps), default=None),
-                peak_bytes=predicted_peak_bytes(plan.model, cell),
+                peak_bytes=None if served else predicted_peak_bytes(plan.model, cell),
             )
             for cell, after in zip(plan.cells, guarded.cells, strict=True)
         ]
-        previews.append(Preview(plan.model.name, cells, budget, seconds))
+        previews.append(Preview(plan.model.name, cells, budget, seconds, uncached_seconds))
     return previews
 
 
@@ -80,7 +94,7 @@ def _expected_seconds(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int
             rates, token_seconds = _trial(plan, host)
         except EngineStopped:
             return None
-    prefill_seconds = float(np.sum(np.array(list(map(_terms, feeds))) @ rates))
+    prefill_seconds = float(np.sum(np.array(list(map(_feed_terms, feeds))) @ rates))
     return _UNTIMED_SHARE * prefill_seconds + (generated_tokens + len(feeds)) * token_seconds
 
 
@@ -93,17 +107,48 @@ def _work(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int) -> tuple[l
         else:
             feeds += scenario.repeats * list(replay_feeds(cells))
             generated_tokens += scenario.repeats * DECODE_TOKENS * sum(len(cell.steps) for cell in cells)
-    if "tool_choice" in scenario.measure:
-        previous = None
-        for decision in plan_decisions(plan, scenario):
-            if decision.fits:
-                tokens = decision.prompt.tokens
-                shared_tokens = tokens.shared_with(previous) if previous else 0
-                feeds.append(Feed(tokens[shared_tokens:], shared_tokens))
-                if decision.mode == "generate":
-                    generated_tokens += min(decision.recorded_reply_tokens, scenario.max_reply_tokens)
-                previous = tokens
+    choice_feeds, choice_tokens = _choice_work(plan, scenario)
+    return feeds + choice_feeds, generated_tokens + choice_tokens
+
+
+def _choice_work(plan: Plan, scenario: Scenario) -> tuple[list[Feed], int]:
+    feeds, generated_tokens, previous = [], 0, None
+    for decision in plan_decisions(plan, scenario) if "tool_choice" in scenario.measure else ():
+        if decision.fits:
+            tokens = decision.prompt.tokens
+            shared_tokens = tokens.shared_with(previous) if previous else 0
+            feeds.append(Feed(tokens[shared_tokens:], shared_tokens))
+            if decision.mode == "generate":
+                generated_tokens += min(decision.recorded_reply_tokens, scenario.max_reply_tokens)
+            previous = tokens
     return feeds, generated_tokens
+
+
+def _server_seconds(plan: Plan, scenario: Scenario, served: Served) -> tuple[float, float]:
+    """If the server reuses all that it can, and if it reuses nothing."""
+    from scipy.optimize import nnls
+
+    # Each request as its whole length, and the part of that which is cached.
+    feeds, generated_tokens = _choice_work(plan, generating(scenario))
+    sizes = [(feed.depth_tokens + len(feed.tokens), feed.depth_tokens) for feed in feeds]
+    for cell in plan.replayed_cells if "cost" in scenario.measure else ():
+        sizes += scenario.repeats * planned_sizes(cell)
+    if "cache_reuse" in scenario.measure:
+        size_tokens = probe_tokens(plan.window_tokens)
+        sizes += [(size_tokens, int(size_tokens * share)) for share in REUSABLE_SHARES]
+    if not sizes:
+        return 0.0, 0.0
+    try:
+        waits, token_seconds = server_trial(Sender(served, plan, Progress()), max(sizes)[0])
+    except NoAnswer as failure:
+        raise UserError(f"A trial request ended in {failure.outcome}. Check the server.") from None
+    rates = nnls(np.array([(1, *_terms(size, 0)) for size in waits]), np.array(list(waits.values())))[0]
+
+    def seconds(reusing: bool) -> float:
+        terms = [(1, *_terms(size - cached * reusing, cached * reusing)) for size, cached in sizes]
+        return float(np.sum(np.array(terms) @ rates)) + generated_tokens * token_seconds
+
+    return seconds(reusing=True), seconds(reusing=False)
 
 
 def _trial(plan: Plan, host: Host) -> tuple[Sequence[float], float]:
@@ -118,11 +163,14 @@ def _trial(plan: Plan, host: Host) -> tuple[Sequence[float], float]:
         seconds.append(host.run(feeds[-1:]))
         depth_tokens += size_tokens
         size_tokens *= 2 if seconds[-1] < _TRIAL_STEP_SECONDS else 1
-    rates = nnls(np.array(list(map(_terms, feeds))), np.array(seconds))[0]
+    rates = nnls(np.array(list(map(_feed_terms, feeds))), np.array(seconds))[0]
     return rates, host.token_seconds(text[:DECODE_TOKENS])
 
 
-def _terms(feed: Feed) -> tuple[float, float]:
+def _feed_terms(feed: Feed) -> tuple[float, float]:
+    return _terms(len(feed.tokens), feed.depth_tokens)
+
+
+def _terms(size_tokens: int, depth_tokens: int) -> tuple[float, float]:
     """Tokens, and pairs of tokens that attend to each other."""
-    size_tokens = len(feed.tokens)
-    return size_tokens, size_tokens * (feed.depth_tokens + size_tokens / 2)
+    return size_tokens, size_tokens * (depth_tokens + size_tokens / 2)

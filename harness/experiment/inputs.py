@@ -8,11 +8,14 @@ from pathlib import Path
 
 from harness.context.user_steps import UserStep
 from harness.costs.memory import Settings
+from harness.engines.servers import TIMEOUT_SECONDS
 from harness.engines.worker import check_settings
 from harness.errors import UserError
 from harness.experiment.plan import Plan, make_plan
 from harness.experiment.scenario import Scenario, find_scenario, read_scenario
+from harness.experiment.served.opening import Served, open_served
 from harness.models.model import Model
+from harness.models.names import is_server
 from harness.models.resolve import open_model
 from harness.models.weights import check_runnable
 from harness.prompts.probing import choose_template
@@ -41,6 +44,10 @@ class Options:
     window_tokens: int | None = None
     steps: Mapping[str, UserStep] = field(default_factory=dict)
     """The user's own steps, by the names that a scenario selects them with."""
+    tokenizer: str | None = None
+    """This and the rest are for servers. A model whose tokenizer and template count for them."""
+    timeout_seconds: float = TIMEOUT_SECONDS
+    allow_unload: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Inputs:
     """Without the shipped tasks, which only the plans hold."""
     tool_pool: tuple[Tool, ...]
     plans: list[Plan]
+    servers: Mapping[str, Served]
+    """By the model's name, for the plans that run on one."""
 
 
 def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str], None]) -> Inputs:
@@ -63,8 +72,9 @@ def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str
     sessions = _sessions(options.sessions or list(map(Path, scenario.sessions)), options, scenario, warn)
     # Someone who names their own sessions wants to hear about those.
     on_tasks = not sessions or (scenario.decisions == "tasks" and not options.sessions)
+    on_tasks = on_tasks and scenario.measure != ["cache_reuse"]
     planned_sessions = [*sessions, shipped_tasks()] if on_tasks else sessions
-    models = [open_model(name) for name in dict.fromkeys(names)]
+    models, servers = _models(names, scenario, options, warn)
     published = [model.name for model in models]
     if twice := next((name for name in published if published.count(name) > 1), None):
         raise UserError(f"Two of the models are called {twice}. Rename one, or name it only once.")
@@ -73,7 +83,9 @@ def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str
         (
             m,
             choose_template(m, options.chat_template, scenario.template_variables, thinks),
-            _window(scenario, m, warn),
+            servers[m.name].window_tokens(scenario.window, warn)
+            if m.name in servers
+            else _window(scenario, m, warn),
         )
         for m in models
     ]
@@ -85,17 +97,32 @@ def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str
             "Set max_requests, or give fewer sessions or values."
         )
     plans = [make_plan(scenario, planned_sessions, *model, tool_pool, options.steps) for model in prepared]
-    return Inputs(path.stem, scenario, sessions, tool_pool, plans)
+    return Inputs(path.stem, scenario, sessions, tool_pool, plans, servers)
+
+
+def _models(
+    names: Sequence[str], scenario: Scenario, options: Options, warn: Callable[[str], None]
+) -> tuple[list[Model], dict[str, Served]]:
+    urls = list(filter(is_server, names))
+    if "cache_reuse" in scenario.measure and len(urls) < len(names):
+        raise UserError("cache_reuse probes a running server. Give --model http://127.0.0.1:8080/v1#name.")
+    if options.tokenizer and not urls:
+        raise UserError("--tokenizer is for a server, and other models have their own. Leave it out.")
+    if urls and any(c.needs_writer for _, c in scenario.conditions(scenario.window or 2**17)):
+        raise UserError('A server cannot write our summaries. Use summaries = "extractive".')
+    served = {
+        url: open_served(url, options.tokenizer, options.timeout_seconds, warn) for url in dict.fromkeys(urls)
+    }
+    models = [served[name].model if name in served else open_model(name) for name in dict.fromkeys(names)]
+    return models, {each.model.name: each for each in served.values()}
 
 
 def _sessions(
     paths: Sequence[Path], options: Options, scenario: Scenario, warn: Callable[[str], None]
 ) -> list[Session]:
-    if (
-        not paths
-        and set(scenario.measure) - {"tokens"} == {"tool_choice"}
-        and scenario.decisions != "sessions"
-    ):
+    measures = set(scenario.measure) - {"cache_reuse"}
+    on_tasks = not paths and measures - {"tokens"} == {"tool_choice"} and scenario.decisions != "sessions"
+    if on_tasks or not measures:
         return []
     if not paths:
         raise UserError(

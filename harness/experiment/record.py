@@ -10,6 +10,7 @@ from typing import Any
 from harness.engines.machine import describe_machine
 from harness.experiment.inputs import Inputs, Options, session_sha256
 from harness.experiment.plan import Plan
+from harness.experiment.served.opening import Served
 from harness.models.weights import Weights
 
 _PACKAGES = {"llama": ("llama-cpp-python",), "mlx": ("mlx-lm", "mlx")}
@@ -28,7 +29,7 @@ def describe(inputs: Inputs, weights: Mapping[str, Weights]) -> dict[str, Any]:
         }
         for session in inputs.sessions
     ]
-    engines = {plan.model.engine for plan in inputs.plans if scenario.needs_weights}
+    engines = {plan.model.engine for plan in inputs.plans if plan.model.name in weights}
     packages = ["preamble-bench", *(name for engine in sorted(engines) for name in _PACKAGES[engine])]
     return {
         "scenario": scenario.model_dump()
@@ -36,7 +37,11 @@ def describe(inputs: Inputs, weights: Mapping[str, Weights]) -> dict[str, Any]:
         "machine": describe_machine(),
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in packages},
-        "models": [_describe_model(plan, weights.get(plan.model.name)) for plan in inputs.plans],
+        "models": [
+            _describe_model(plan, weights.get(plan.model.name))
+            | _describe_server(inputs.servers.get(plan.model.name))
+            for plan in inputs.plans
+        ],
         "sessions": sessions,
         "warnings": [],
     }
@@ -54,6 +59,14 @@ def _describe_model(plan: Plan, weights: Weights | None) -> dict[str, Any]:
         "template_note": plan.template.note,
         "template_variables": plan.template.variables,
     } | dict.fromkeys(("budget_bytes", "budget_source", "timing", "noise", "runtime"))
+
+
+def _describe_server(served: Served | None) -> dict[str, Any]:
+    if not served:
+        return {}
+    # It renders for itself, whatever template we count with.
+    own = {"engine": served.server.kind, "template": "server", "template_note": None}
+    return own | {"sha256": served.server.digest, "server": served.facts()}
 
 
 def identity(info: Mapping[str, Any], inputs: Inputs, options: Options) -> dict[str, str]:
@@ -74,6 +87,8 @@ def identity(info: Mapping[str, Any], inputs: Inputs, options: Options) -> dict[
         "machine": {key: info["machine"][key] for key in ("chip", "cores", "performance_cores", "gpu_cores")},
         "versions": info["versions"],
     }
+    if inputs.servers:
+        parts["servers"] = [served.identity() for served in inputs.servers.values()]
     return {name: short_hash(part) for name, part in parts.items()}
 
 

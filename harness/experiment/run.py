@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from harness.experiment.plan import Cell, Plan, longest_prompt
 from harness.experiment.progress import Progress
 from harness.experiment.recall import measure_recall
 from harness.experiment.request_rows import CellRows
+from harness.experiment.served.run import measure_served
 from harness.experiment.steady import DRIFT_WARNING, Steady
 from harness.models.weights import Weights, fetch_weights, is_downloaded
 from harness.results.folder import RunFolder, check_usable, key_of
@@ -35,9 +37,10 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
     needs_weights = inputs.scenario.needs_weights
     if options.out:
         check_usable(options.out)
-    for plan in inputs.plans if needs_weights else ():
+    in_process = [plan for plan in inputs.plans if needs_weights and plan.model.name not in inputs.servers]
+    for plan in in_process:
         _refuse_futile_download(plan, options)
-    weights = {plan.model.name: fetch_weights(plan.model) for plan in inputs.plans if needs_weights}
+    weights = {plan.model.name: fetch_weights(plan.model) for plan in in_process}
     info = record.describe(inputs, weights)
     identity = record.identity(info, inputs, options)
     path = options.out or LOCAL_RESULTS / f"{inputs.name}-{record.short_hash(identity)[:8]}"
@@ -47,8 +50,11 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
         earlier = [warning for warning in folder.info["warnings"] if not warning.startswith(DRIFT_WARNING)]
         progress.keep_warnings(earlier, lambda warnings: folder.update(warnings=warnings))
         for plan in inputs.plans:
-            if needs_weights:
+            if plan.model.name in weights:
                 _measure(plan, inputs, options, weights[plan.model.name], folder, progress)
+            elif needs_weights:
+                served, note = inputs.servers[plan.model.name], partial(_note, folder, plan)
+                measure_served(served, plan, inputs.scenario, options, folder, progress, note)
             else:
                 folder.append(*(cell.row for cell in plan.cells))
             if "tokens" in inputs.scenario.measure and "cost" not in inputs.scenario.measure:
@@ -66,13 +72,14 @@ def _refuse_futile_download(plan: Plan, options: Options) -> None:
             )
 
 
+def _note(folder: RunFolder, plan: Plan, **facts: Any) -> None:
+    folder.update(models=[m | facts if m["name"] == plan.model.name else m for m in folder.info["models"]])
+
+
 def _measure(
     plan: Plan, inputs: Inputs, options: Options, weights: Weights, folder: RunFolder, progress: Progress
 ) -> None:
-    def note(**facts: Any) -> None:
-        folder.update(
-            models=[m | facts if m["name"] == plan.model.name else m for m in folder.info["models"]]
-        )
+    note = partial(_note, folder, plan)
 
     def saved_rows() -> list[RequestRow]:
         return [row for row in folder.rows(RequestRow) if row.model == plan.model.name]

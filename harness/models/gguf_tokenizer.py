@@ -13,14 +13,13 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.models.markers import encodable, safe_markers
+from harness.models.markers import character_starts, encodable, safe_markers
 
 _ADDED = (
     llama_cpp.LLAMA_TOKEN_ATTR_CONTROL
     | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
     | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
 )
-_LONGEST_GAP_BYTES = 256  # of text that the tokenizer drops between two tokens
 
 
 class GgufTokenizer:
@@ -89,15 +88,4 @@ class GgufTokenizer:
         return b"".join(self._piece(int(token)) for token in ids).decode(errors="replace")
 
     def token_starts(self, text: str) -> NDArray[np.int64]:
-        data = encodable(text).encode()
-        starts, at = [], 0
-        for piece in map(self._piece, self.encode(text).tolist()):
-            if not data.startswith(piece, at):
-                # SentencePiece adds a space after a special token, and some vocabularies drop bytes.
-                piece = piece.removeprefix(b" ")
-                found = data.find(piece, at, at + len(piece) + _LONGEST_GAP_BYTES)
-                at, piece = (found, piece) if found >= 0 else (at, b"")
-            starts.append(at)
-            at += len(piece)
-        begins_character = np.frombuffer(data + b" ", dtype=np.uint8) & 0xC0 != 0x80
-        return np.cumsum(begins_character, dtype=np.int64)[starts] - 1
+        return character_starts(text, map(self._piece, self.encode(text).tolist()))

@@ -1,15 +1,35 @@
-"""Which added tokens are safe places to cut a text, and what both tokenizers do to text first."""
+"""What tokenizers share: safe places to cut a text, where tokens start, and what is done to text first."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_LONGEST_GAP_BYTES = 256  # of text that a tokenizer drops between two tokens
 
 
 def encodable(text: str) -> str:
     """Agents that cut output inside an emoji record half of it, which no tokenizer accepts."""
     return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
+
+
+def character_starts(text: str, pieces: Iterable[bytes]) -> NDArray[np.int64]:
+    """The offset in the text of each of its tokens, from their bytes."""
+    data = encodable(text).encode()
+    starts, at = [], 0
+    for piece in pieces:
+        if not data.startswith(piece, at):
+            # SentencePiece adds a space after a special token, and some vocabularies drop bytes.
+            piece = piece.removeprefix(b" ")
+            found = data.find(piece, at, at + len(piece) + _LONGEST_GAP_BYTES)
+            at, piece = (found, piece) if found >= 0 else (at, b"")
+        starts.append(at)
+        at += len(piece)
+    begins_character = np.frombuffer(data + b" ", dtype=np.uint8) & 0xC0 != 0x80
+    return np.cumsum(begins_character, dtype=np.int64)[starts] - 1
 
 
 def safe_markers(candidates: Iterable[str], added: Iterable[str]) -> tuple[str, ...]:

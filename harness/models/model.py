@@ -41,9 +41,9 @@ class Model:
     stop_ids: frozenset[int]
     window_tokens: int | None
     shape: Shape
-    source: Source
+    source: Source | None  # None behind a server
 
     @property
     def weights_bytes(self) -> int | None:
         """As the engine will hold them; estimated where they have yet to be converted."""
-        return self.source.weights_bytes
+        return self.source.weights_bytes if self.source else None

@@ -13,6 +13,7 @@ from harness.models.safetensors_header import read_safetensors_header
 from harness.models.shape import Engine
 from harness.models.source import SPLIT, GgufSource, SafetensorsSource, Source, all_parts
 
+STAND_IN_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # counts tokens where no model is known
 DEFAULT_GGUF_QUANT = "Q4_K_M"  # as in llama.cpp and Ollama
 _HUB_PREFIX = re.compile(r"^(https://)?(hf\.co|huggingface\.co)/", re.IGNORECASE)
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -22,6 +23,14 @@ _QUANT_IN_NAME = re.compile(r"(?:UD-)?(?:[IT]?Q\d\w*|B?F\d\d|MXFP4\w*)(?=\.gguf$
 
 def native_engine() -> Engine:
     return "mlx" if sys.platform == "darwin" and platform.machine() == "arm64" else "llama"
+
+
+def is_server(name: str) -> bool:
+    return "://" in name and not _HUB_PREFIX.match(name.strip())
+
+
+def is_on_disk(name: str) -> bool:
+    return _local_path(name) is not None
 
 
 def find_source(name: str, engine: Engine | None = None) -> Source:
@@ -34,10 +43,8 @@ def find_source(name: str, engine: Engine | None = None) -> Source:
 
 def _find(name: str, engine: Engine) -> Source:
     on_hub = _HUB_PREFIX.match(name)
-    if not on_hub and "://" in name:
-        raise UserError(
-            "Models behind a server URL are not supported yet. Name a file, folder or repository."
-        )
+    if is_server(name):
+        raise UserError("Only `run --model` takes a server URL. Name a file, folder or repository.")
     place, quant = name[on_hub.end() :] if on_hub else name, ""
     if ":" in place and not _local_path(place):
         place, _, quant = place.rpartition(":")

@@ -77,12 +77,13 @@ def _mlx_lm_implements(source: SafetensorsSource) -> bool:
 
 
 def is_downloaded(model: Model) -> bool:
-    return all(map(model.source.files.on_disk, model.source.weight_names))
+    return model.source is None or all(map(model.source.files.on_disk, model.source.weight_names))
 
 
 def fetch_weights(model: Model) -> Weights:
     check_runnable(model)
     source = model.source
+    assert source
     if isinstance(source, GgufSource):
         return _checked(source.files, source.weight_names)
     if not source.quant:

@@ -1,6 +1,172 @@
-from harness.report.document import Block
+"""What a server reused against what it could have, how long it kept us waiting, and what to change."""
+
+from typing import Any
+
+import pandas as pd
+
+from harness.report.document import Block, Bullets, Paragraph, Table
+from harness.report.labels import counted
 from harness.report.model import ModelResults
+from harness.report.tables import TableRow, condition_table, known, percent
+from harness.results.rows import SERVER_FAILURES
+from harness.units import format_seconds
+
+CLIENT_TIMEOUTS_SECONDS = (60, 300, 600)
+_QUESTIONS = {
+    "identical": "An identical prompt",
+    "appended": "An appended turn",
+    "edited": "An edited history",
+    "intervened": "A conversation after another one",
+}
+_CANNOT_REWIND = "A hybrid or sliding-window model cannot step back to an edit"
+_APPEND_ONLY = "Have the agent edit its history rarely and all at once, or use a full-attention model."
+# By server: for a prompt that only grows, for an edit, and for a second conversation.
+_ADVICE = {
+    "llama-server": (
+        "Start it without --no-cache-prompt. A hybrid or sliding-window model also needs a recent build, "
+        "with --ctx-checkpoints above 0.",
+        f"{_CANNOT_REWIND}, only to a checkpoint. Lower --checkpoint-min-step (--checkpoint-every-n-tokens "
+        "in older builds), or give a sliding-window model --swa-full.",
+        "Raise --cache-ram until it holds both conversations; 0 turns that cache off.",
+    ),
+    "mlx_lm.server": (
+        "Keep --prompt-cache-size above 0 and --prompt-cache-bytes above the size of one conversation. "
+        "--kv-bits and --draft-model turn off the checkpoints that a hybrid model needs.",
+        f"{_CANNOT_REWIND}, and this server then keeps only the system prompt. {_APPEND_ONLY}",
+        "Raise --prompt-cache-size, and --prompt-cache-bytes if you set it.",
+    ),
+    "Ollama": (
+        "Keep the model loaded with OLLAMA_KEEP_ALIVE, and see that no other client asks for it with other "
+        "options. Upgrade if the model is hybrid or has a sliding window.",
+        f"{_CANNOT_REWIND}. {_APPEND_ONLY}",
+        "Set OLLAMA_NUM_PARALLEL=2, which takes a second window's memory, and OLLAMA_MULTIUSER_CACHE=1. Or "
+        "send titles and sub-agents to another model.",
+    ),
+    "LM Studio": (
+        "Update the model's runtime, and if that fails try its other format, GGUF or MLX.",
+        f"{_CANNOT_REWIND}. {_APPEND_ONLY}",
+        "Allow the model two parallel predictions, or send titles and sub-agents to another model.",
+    ),
+    "oMLX": (
+        "Turn its cache on with --paged-ssd-cache-dir. It reuses whole blocks only, which on a hybrid model "
+        "are thousands of tokens, so the loss is a smaller share of a longer prompt.",
+        "It reuses whole blocks only, so up to one block before the edit is read again.",
+        "Turn its cache on with --paged-ssd-cache-dir, and raise --hot-cache-max-size.",
+    ),
+}
+_GENERAL_ADVICE = (
+    "Turn on the server's prefix caching.",
+    f"{_CANNOT_REWIND}. {_APPEND_ONLY}",
+    "Give the server room to cache two conversations, or send titles and sub-agents to another model.",
+)
 
 
 def server_blocks(model: ModelResults) -> list[Block]:
-    return []
+    if not (server := model.info.get("server")):
+        return []
+    return [
+        Paragraph(_about(server)),
+        *_doctor_blocks(model.info.get("cache_reuse"), server["kind"]),
+        *_reuse_blocks(model),
+    ]
+
+
+def _about(server: dict[str, Any]) -> str:
+    place = "this machine" if server["local"] else "another machine than the one named above"
+    name = " ".join(filter(None, (server["kind"], server["version"])))
+    counts = f"Our token counts use the tokenizer of {server['tokenizer_name']}"
+    if server["tokenizer"] == "stand-in":
+        counts += " as a stand-in, so they are estimates. Name the model's own with --tokenizer."
+    elif server.get("counts_agree"):
+        counts += ", and agreed with the server's on a sample."
+    else:
+        counts += ", but are estimates: the server did not confirm them on a sample."
+    return f"Served by {name}, on {place}. {counts}"
+
+
+def _doctor_blocks(doctor: dict[str, Any] | None, kind: str) -> list[Block]:
+    if not doctor:
+        return []
+    probes = {probe["probe"]: probe for probe in doctor["probes"]}
+    rows = probes.values()
+    values = {
+        "could reuse": [f"{row['shared_tokens']:,}" for row in rows],
+        "did reuse": [known(row["reused_tokens"]) or "not told" for row in rows],
+        "prefill": [format_seconds(row["prefill_seconds"]) for row in rows],
+    }
+    title = (
+        f"What the cache kept, in tokens. Cold, {doctor['cold_tokens']:,} tokens took "
+        f"{format_seconds(doctor['cold_seconds'])}."
+    )
+    if any(row["evidence"] == "time" for row in rows):
+        title += " The server gives no cached count, so the verdicts are inferred from times."
+    keys = {"request": [_QUESTIONS[name] for name in probes], "verdict": [row["verdict"] for row in rows]}
+    growing, edited, second = _ADVICE.get(kind, _GENERAL_ADVICE)
+    remedies = {"identical": growing, "appended": growing, "edited": edited, "intervened": second}
+    failed = [name for name, row in probes.items() if row["verdict"] != "reused"]
+    # A server that reuses nothing has one fault, not four.
+    if probes["appended"]["verdict"] == "read again":
+        remedies = dict.fromkeys(remedies, growing)
+    by_remedy: dict[str, list[str]] = {}
+    for name in failed:
+        by_remedy.setdefault(remedies[name], []).append(_QUESTIONS[name].lower())
+    advice = [f"For {', '.join(cases)}: {remedy}" for remedy, cases in by_remedy.items()]
+    return [
+        Table(title, keys, values),
+        Paragraph("What to change:" if advice else "Nothing needs to change."),
+        Bullets(advice),
+    ]
+
+
+def _reuse_blocks(model: ModelResults) -> list[Block]:
+    requests = model.run.requests
+    done = requests[requests["first_token_seconds"].notna()]
+    rows = {str(name): _reuse_row(group) for name, group in done.groupby("condition_id")}
+    title = "What the server could reuse and did reuse, and the waits for a first token, over all repeats."
+    table = condition_table(title, [*model.conditions.values()], [rows.get(n, {}) for n in model.conditions])
+    return [*table, Bullets(_notes(requests, done, model.info["server"]["kind"]))]
+
+
+def _waits(rows: pd.DataFrame) -> "pd.Series[float]":
+    return rows["first_token_seconds"] + rows["load_seconds"].fillna(0)
+
+
+def _reuse_row(rows: pd.DataFrame) -> TableRow:
+    prompt_tokens, shared_tokens = rows["prompt_tokens"].sum(), rows["shared_tokens"].sum()
+    reused_tokens, waits = rows["reused_tokens"].sum(skipna=False), _waits(rows)
+    return {
+        "requests": known(len(rows)),
+        "could reuse": percent(shared_tokens / prompt_tokens),
+        "did reuse": known(reused_tokens / prompt_tokens, percent) or "not told",
+        "tokens read again": known(shared_tokens - reused_tokens),
+        "worst wait": format_seconds(waits.max()),
+    } | {f"over {limit} s": known((waits > limit).sum()) for limit in CLIENT_TIMEOUTS_SECONDS}
+
+
+def _notes(requests: pd.DataFrame, done: pd.DataFrame, kind: str) -> list[str]:
+    outcomes = requests["outcome"]
+    unverified = int((done["cold_verified"].isna() & (done["shared_tokens"] == 0)).sum())
+    notes = [
+        len(done)
+        and "The server did not write the recorded replies, so it reads each as new in the next request. "
+        "In a live session they would be cached.",
+        (_waits(done) > CLIENT_TIMEOUTS_SECONDS[0]).any()
+        and "An agent with a shorter time-out than such a wait gives up, unless keep-alives hold it.",
+        (done["prefill_clock"] == "client").any()
+        and "Where the server gave no prefill time, it is our time to the first token.",
+        unverified
+        and f"{counted(unverified, 'cold request')} went unverified: the server gives no cached count.",
+        done["peak_bytes"].notna().any()
+        and "Memory is all that the server's processes held, sampled from outside.",
+        (outcomes == "not_cold").any()
+        and "Where a cold prompt came from the cache, it and the requests after it have no time.",
+        (outcomes == "truncated").any()
+        and "Truncated prompts have no time, since only part of them was read. Raise its context length.",
+        kind == "Ollama"
+        and (outcomes == "overflow").any()
+        and "When an agent's prompt is beyond its context, Ollama cuts it without a word. "
+        "Raise OLLAMA_CONTEXT_LENGTH, or the model's num_ctx.",
+        outcomes.isin(SERVER_FAILURES).any()
+        and "The server failed on some requests. The same command tries them again.",
+    ]
+    return [note for note in notes if isinstance(note, str)]

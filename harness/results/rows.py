@@ -1,13 +1,18 @@
 """The rows of a run folder. They hold no text from the user's sessions; unknown is None."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 ConditionValues = dict[str, int | str]
 """A cell's `[vary]` keys and their values."""
 Source = Literal["measured", "derived"]
-RequestOutcome = Literal["ok", "overflow", "out_of_memory", "crashed", "not_reached"]
-"""`not_reached`: a request that this one follows, or a smaller one of its cell, stopped the worker."""
+ServerFailure = Literal["timeout", "unreachable", "disconnected", "server_error"]
+SERVER_FAILURES: tuple[ServerFailure, ...] = get_args(ServerFailure)
+RequestOutcome = Literal[
+    "ok", "overflow", "out_of_memory", "crashed", "not_reached", "truncated", "not_cold", ServerFailure
+]
+"""`not_reached`: a request that this one follows, or a smaller one of its cell, stopped the worker or failed.
+A server read only part of a `truncated` prompt, and had cached one that is `not_cold`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +25,7 @@ class CellRow:
     model: str
     session: str
     condition: ConditionValues
-    outcome: Literal["ok", "cannot_build", "no_room", "compaction_loop", "over_budget"]
+    outcome: Literal["ok", "cannot_build", "no_room", "compaction_loop", "over_budget", "unsupported"]
     reason: str | None = None
     """One sentence for any outcome but `ok`. A `compaction_loop` cell is still replayed."""
     window_tokens: int
@@ -80,7 +85,7 @@ class RequestRow:
     timing: Source | None = None
     memory: Source | None = None
     peak_bytes: int | None = None
-    """The sum of the five parts that follow."""
+    """The sum of the five parts that follow. On a server, what its processes held, and they are unknown."""
     weights_bytes: int | None = None
     kv_bytes: int | None = None
     state_bytes: int | None = None
@@ -90,6 +95,14 @@ class RequestRow:
     headroom_bytes: int | None = None
     requests_left: int | None = None
     """Derived: how many more requests fit the budget and the window at this session's mean growth."""
+    our_prompt_tokens: int | None = None
+    """This and the rest are for servers, where `prompt_tokens` is the server's count if it gave one."""
+    server_prompt_tokens: int | None = None
+    first_token_seconds: float | None = None
+    """By our clock, so with the server's queue, template and tokenizer."""
+    prefill_clock: Literal["server", "client"] | None = None
+    cold_verified: bool | None = None
+    """On the first request after an empty cache, if there was a way to tell."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,14 +126,14 @@ class CheckRow:
 ChoiceMode = Literal["generate", "probability"]
 ChoiceOutcome = Literal[
     "exact", "twin", "near_miss", "wrong_tool", "unknown_tool", "bad_arguments", "malformed", "no_call",
-    "cut_off", "overflow", "unparsed_syntax", "out_of_memory", "crashed",
+    "cut_off", "overflow", "unparsed_syntax", "out_of_memory", "crashed", "truncated", ServerFailure,
 ]  # fmt: skip
 ChoiceDetail = Literal["plain_text", "prose_limit", "tool_absent"]
 """A call that no parser would take for one; no call begun within the limit; no right tool was offered."""
 RIGHT: frozenset[ChoiceOutcome] = frozenset({"exact", "twin"})
-RETRIED: frozenset[ChoiceOutcome] = frozenset({"out_of_memory", "crashed"})
+RETRIED: frozenset[ChoiceOutcome] = frozenset({"out_of_memory", "crashed", *SERVER_FAILURES})
 """Outcomes that are no answer, so a resumed run asks again."""
-UNSCORED: frozenset[ChoiceOutcome] = RETRIED.union(("overflow", "unparsed_syntax"))
+UNSCORED: frozenset[ChoiceOutcome] = RETRIED.union(("overflow", "unparsed_syntax", "truncated"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +152,8 @@ class ChoiceRow:
     """Or `unrelated`: the control, with as many unrelated tools and tokens in the twins' place."""
     labelled: bool = False
     """A shipped task, so `expected` is right. Otherwise it is only what the recording did."""
+    cluster: str | None = None
+    """For a sub-agent, the session that it is not independent of."""
     tool_order: int = 0
     preamble_inferred: bool
     prompt_tokens: int
@@ -156,7 +171,7 @@ class ChoiceRow:
 
 RecallOutcome = Literal[
     "recalled", "fetched_again", "admitted_unknown", "invented", "no_answer",
-    "overflow", "out_of_memory", "crashed",
+    "overflow", "out_of_memory", "crashed", "truncated", ServerFailure,
 ]  # fmt: skip
 
 

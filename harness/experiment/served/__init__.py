@@ -1,0 +1,1 @@
+"""Runs a plan against a server that someone else started."""
