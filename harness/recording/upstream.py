@@ -81,11 +81,14 @@ class Upstream:
         )
 
     def _path_for(self, path: str) -> str:
-        base = _WHOLE_ENDPOINT.sub("", self.url.raw_path.rstrip("/"))
+        base, is_endpoint = _WHOLE_ENDPOINT.subn("", self.url.raw_path.rstrip("/"))
         root = _TRAILING_VERSION.sub("", base)
         if base and path.startswith(base + "/") and base != "/v1":
             path = path.removeprefix(base)
         bare = _LEADING_VERSIONS.sub("", path)
+        # The URL of one endpoint shows exactly where the API is, with or without a version.
+        if is_endpoint and _VERSIONED_API.match(bare):
+            return base + bare
         if bare != path:
             return (base if base != root else f"{base}/v1") + bare
         # A base with a path but no version, as some gateways have, is taken at its word.

@@ -29,6 +29,9 @@ def test_the_version_appears_once_however_both_urls_are_written(base):
         ("/paas/v4", "/v1/chat/completions", "/paas/v4/chat/completions"),
         ("/anthropic", "/v1/messages", "/anthropic/v1/messages"),
         ("/backend/codex", "/responses", "/backend/codex/responses"),
+        ("/chat/completions", "/v1/chat/completions", "/chat/completions"),
+        ("/chat/completions", "/models", "/models"),
+        ("/gateway/messages", "/v1/messages", "/gateway/messages"),
     ],
 )
 def test_an_upstream_under_a_path(base, path, expected):
