@@ -266,7 +266,12 @@ def _after_break(line: str, error: ValueError) -> list[tuple[Any, str]]:
 
 
 def _is_cut_short(text: str, error: ValueError) -> bool:
-    return str(error).startswith("Unterminated") or getattr(error, "pos", 0) >= len(text) - _LONGEST_TOKEN
+    """By the end of the text, or by a run of NUL, which hides how much was lost."""
+    position = getattr(error, "pos", 0)
+    is_at_end = (
+        position >= len(text) - _LONGEST_TOKEN or "\0" in text[position : position + _LONGEST_TOKEN + 1]
+    )
+    return is_at_end or str(error).startswith("Unterminated")
 
 
 def _before_cut(text: str, start: int, levels: int = 3) -> Any:

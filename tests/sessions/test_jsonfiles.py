@@ -40,6 +40,11 @@ def test_a_document_with_a_whole_object_on_a_line_is_still_a_document(tmp_path):
     assert load(tmp_path, b'{"m": [\n{"a":1}\n]}') == ([{"m": [{"a": 1}]}], 0)
 
 
+@pytest.mark.parametrize("damaged", [b'\0\0\0{"a":2}', b'{"a":"\0\0\0"}', b'{"a":tr\0\0\0}'])
+def test_a_document_is_read_up_to_a_run_of_nul(tmp_path, damaged):
+    assert load(tmp_path, b'{"m": [\n {"a":1},\n ' + damaged + b',\n {"a":3}\n]}') == ([{"m": [{"a": 1}]}], 1)
+
+
 @pytest.mark.parametrize("indent", [None, 1])
 def test_a_document_cut_anywhere_keeps_its_whole_items(tmp_path, indent):
     items = [{"text": "é\n", "ok": True}, {"list": [{"a": None}]}, {"n": "3"}]
