@@ -4,8 +4,6 @@ import json
 import os
 import random
 import statistics
-import subprocess
-import sys
 import time
 
 import pytest
@@ -15,32 +13,17 @@ from harness.audit.findings import Options
 from harness.audit.run import run_audit
 from harness.sessions.reading import read_sessions
 from harness.shipped import DATA
-from tests.runs import COMMAND
+from tests.benchmarks.commands import cost_of
 
 FOLDER_MB = float(os.environ.get("PREAMBLE_BENCH_AUDIT_MB", "500"))
 _SESSION_MB = 1
-# From a small process, because on Linux a child's peak starts at its parent's.
-_MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
-
-
-def run_command(path):
-    """Seconds, CPU seconds and peak MiB of the installed command."""
-    output = subprocess.check_output([sys.executable, "-c", _MEASURE, COMMAND, "audit", path])
-    seconds, cpu_seconds, peak = map(float, output.split())
-    return seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 @pytest.mark.parametrize("name", ["fix-bug", "account-a"])
 def test_audit_small(benchmark, name):
     runs = []
     path = DATA / "sessions" / f"{name}.jsonl"
-    benchmark.pedantic(lambda: runs.append(run_command(path)), rounds=5, warmup_rounds=1)
+    benchmark.pedantic(lambda: runs.append(cost_of("audit", path)), rounds=5, warmup_rounds=1)
     medians = map(statistics.median, zip(*runs[1:], strict=True))
     benchmark.extra_info |= dict(zip(("seconds", "cpu_seconds", "peak_mib"), medians, strict=True))
 
@@ -96,8 +79,8 @@ def test_audit_folder(benchmark, tmp_path):
     tenth = tmp_path / "tenth"
     for number in range(count):
         write_session((tenth if number < count // 10 else tmp_path) / f"{number}.jsonl", number)
-    figures = {"one": run_command(tenth / "0.jsonl"), "tenth": run_command(tenth)}
-    figures["all"] = benchmark.pedantic(run_command, (tmp_path,), rounds=1)
+    figures = {"one": cost_of("audit", tenth / "0.jsonl"), "tenth": cost_of("audit", tenth)}
+    figures["all"] = benchmark.pedantic(cost_of, ("audit", tmp_path), rounds=1)
     for name, files in (
         ("one", [tenth / "0.jsonl"]),
         ("tenth", tenth.iterdir()),

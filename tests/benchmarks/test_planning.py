@@ -1,16 +1,14 @@
 """Planning a long real session beside rendering and tokenising each of its requests."""
 
-import os
-import subprocess
-import sys
 import time
 
 import numpy as np
 import pytest
 
 from harness.experiment.inputs import Options, read_inputs
+from tests.benchmarks.commands import cost_of
 from tests.conftest import SMOL
-from tests.runs import COMMAND, write_scenario
+from tests.runs import write_scenario
 
 
 @pytest.mark.parametrize("template", [None, "Qwen3.6.jinja"], ids=["builtin", "Qwen3.6"])
@@ -18,14 +16,8 @@ def test_planning(benchmark, samples, tmp_path, template):
     session = samples / "pi" / "v1-before-compaction.jsonl"
     scenario = write_scenario(tmp_path, f"{SMOL}:Q4_0", None, [session], measure=["tokens"], window="256k")
     path = template and samples / "templates" / template
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [COMMAND, "run", scenario, "--out", tmp_path / "run", *(["--chat-template", path] if path else [])],
-        stdout=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    command_seconds = time.perf_counter() - started
-    assert status == 0
+    options = ["--chat-template", path] if path else []
+    command_seconds, _, command_peak_mib = cost_of("run", scenario, "--out", tmp_path / "run", *options)
 
     inputs = benchmark.pedantic(read_inputs, (scenario, Options(chat_template=path), print), rounds=3)
     (plan,) = inputs.plans
@@ -43,5 +35,5 @@ def test_planning(benchmark, samples, tmp_path, template):
         "peer_seconds": peer_seconds,
         "times_faster": peer_seconds / benchmark.stats.stats.median,
         "command_seconds": command_seconds,
-        "command_peak_mib": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+        "command_peak_mib": command_peak_mib,
     }
