@@ -24,7 +24,9 @@ Cause = Literal[
     "agent_dropped_reasoning",
     "edited_history",
     "template_rewrite",
+    "retokenised",
 ]
+_OF_RENDERING = ("template_rewrite", "retokenised")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = re.compile(
     r"\d{4}[-/.]\d\d[-/.]\d\d|\b\d\d?[/.]\d\d?[/.]\d{4}|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[ap]m\b)?"
@@ -50,10 +52,12 @@ class Break:
 
 def break_at(turn: Turn, session: str, added: Mapping[Message, int], renderer: Renderer) -> Break | None:
     request, shared = turn.request, turn.shared_tokens
-    # What a compaction or an edit removed is not read again, and what was added had to be read anyway.
-    kept_tokens = len(turn.prompt) - sum(added[message] for message in request.added)
-    reread_tokens = min(len(turn.cached), kept_tokens) - shared
-    if turn.previous is None or reread_tokens <= 0:
+    if turn.previous is None or turn.extends:
+        return None
+    # What a compaction or an edit removed is not read again, and what is new had to be read anyway.
+    new = (message for message in turn.arrived() if not turn.was_preamble(message))
+    reread_tokens = min(len(turn.cached), len(turn.prompt) - sum(added[message] for message in new)) - shared
+    if reread_tokens <= 0:
         return None
     old = turn.previous.preamble
     found = (
@@ -62,7 +66,7 @@ def break_at(turn: Turn, session: str, added: Mapping[Message, int], renderer: R
     avoidable = bool(found and found[1] in ("timestamp", "reordered_tools") and not request.compaction)
     section, cause = found or _in_history(turn.previous, turn, renderer)
     # The opening of a reply that never came is no part of the next prompt.
-    if cause == "template_rewrite" and not turn.previous.reply and reread_tokens <= _REPLY_OPENING_TOKENS:
+    if cause in _OF_RENDERING and not turn.previous.reply and reread_tokens <= _REPLY_OPENING_TOKENS:
         return None
     return Break(session, turn.number, shared, reread_tokens, section, cause, avoidable)
 
@@ -117,7 +121,13 @@ def _in_history(previous: Request, turn: Turn, renderer: Renderer) -> tuple[str,
             return MESSAGE_CATEGORIES[before.role], "timestamp" if dated else "edited_history"
         agent_dropped |= before.reasoning != after.reasoning
     start = max(0, turn.shared_tokens - 2)
-    lost = renderer.tokenizer.decode(turn.cached[start : start + _GLIMPSE_TOKENS].ids())
+    lost, now = (
+        renderer.tokenizer.decode(tokens[start : start + _GLIMPSE_TOKENS].ids()).rstrip("\ufffd")
+        for tokens in (turn.cached, turn.prompt)
+    )
+    # A prompt's last blank line, say, can be other tokens once the reply follows it.
+    if lost.startswith(now) or now.startswith(lost):
+        return "history", "retokenised"
     openings = (message.reasoning.strip()[:_GLIMPSE_CHARS] for message in old)
     # Some templates also go back and remove the think blocks that were empty.
     if "think>" in lost or any(opening and opening in lost for opening in openings):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import UserError
 from harness.sessions.model import Message, Preamble, Request, Session
-from harness.sessions.reading import session_files, iter_sessions, read_preamble
+from harness.sessions.reading import iter_sessions, read_preamble, session_files
 
 HOW_TO_CAPTURE = "Capture a request with `preamble-bench record`, and give it with --preamble."
 Warn = Callable[[str], None]
@@ -24,7 +24,7 @@ class Sighting:
     thinks: bool
     subagent: bool
     order: tuple[int, ...]
-    """Greatest for the main conversation that ended last in its file."""
+    """Greatest for the main conversation that ended last, in the file that was written last."""
 
     @classmethod
     def of(cls, session: Session) -> "Sighting":
@@ -36,7 +36,8 @@ class Sighting:
             if not moved:
                 number = index
         thinks = any(request.reply and request.reply.reasoning for request in requests)
-        order = (not session.subagent, not session.abandoned, session.file_number, requests[-1].position)
+        place = session.modified_ns, session.file_number, requests[-1].position
+        order = (not session.subagent, not session.abandoned, *place)
         return cls(
             requests[number].preamble, session.name, number, session.agent, thinks, session.subagent, order
         )
@@ -73,31 +74,34 @@ def _bare_capture(path: Path) -> Session | None:
     return Session(path.stem, (Request(preamble, opening, None, opening),)) if preamble.sections else None
 
 
-def newest(paths: Sequence[Path], preamble: Preamble | None, warn: Warn, recorded: bool = False) -> Sighting:
-    """Reads files from the last written back, passing over sub-agents, and if `recorded` stand-ins."""
-    files = [file for path in paths for file in (session_files(path) if path.is_dir() else [path])]
-    if len(files) > 1:
-        files.sort(key=lambda file: (file.stat().st_mtime_ns, file), reverse=True)
+def newest_recorded(path: Path, preamble: Preamble | None, warn: Warn) -> Sighting:
+    """Refuses a stand-in, even if an older session has a real preamble: that one may be out of date."""
+    found = _newest(path, preamble, warn)
+    if found.preamble.inferred:
+        raise UserError(f"The newest session in {path} does not record its preamble. {HOW_TO_CAPTURE}")
+    return found
+
+
+def _newest(path: Path, preamble: Preamble | None, warn: Warn) -> Sighting:
+    """Reads files from the last written back, until one is not a sub-agent's."""
+    files = [path]
+    if path.is_dir():
+        files = sorted(
+            session_files(path), key=lambda file: (file.stat().st_mtime_ns, str(file)), reverse=True
+        )
     fallback = None
     for file in files:
         try:
             found = max(map(Sighting.of, sessions_in([file], preamble, warn)), key=lambda one: one.order)
         except UserError:
-            if file in paths:
+            if file == path:
                 raise
             warn(f"Passed over {file.name}, which is newer but holds no session we can read.")
             continue
-        if not (found.subagent or (recorded and found.preamble.inferred)):
+        if not found.subagent:
             return found
-        fallback = found if fallback is None or fallback.subagent > found.subagent else fallback
+        fallback = fallback or found
     if fallback is None:
-        raise UserError(f"No sessions were found in {paths[0]}. Name one of its files to see why.")
+        remedy = "Name one of its files to see why." if files else "Give a folder that holds some."
+        raise UserError(f"No sessions were found in {path}. {remedy}")
     return fallback
-
-
-def newest_recorded(path: Path, preamble: Preamble | None, warn: Warn) -> Sighting:
-    """Refuses a stand-in, even if an older session has a real preamble: that one may be out of date."""
-    found = newest([path], preamble, warn)
-    if found.preamble.inferred:
-        raise UserError(f"The newest session in {path} does not record its preamble. {HOW_TO_CAPTURE}")
-    return found

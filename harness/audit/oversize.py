@@ -32,9 +32,8 @@ class OversizeTally:
 
         held = 0
         for turn in turns:
-            # A fork's first request adds all that it inherited, some of which was compacted away.
-            new = excess_in(turn.request.added if turn.previous else turn.request.messages)
-            held = held + new if turn.shared_tokens == len(turn.cached) else excess_in(turn.request.messages)
+            new = excess_in(turn.arrived())
+            held = held + new if turn.extends else excess_in(turn.request.messages)
             self.prefilled_tokens += new
             self.sent_tokens += held
             self._peak_tokens = max(self._peak_tokens, len(turn.prompt))

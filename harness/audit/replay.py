@@ -1,6 +1,6 @@
 """A session's requests as token counts, each beside the request before it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.audit.at_rest import unrecorded_tokens
+from harness.audit.newest import moved_by_compaction
 from harness.prompts.renderer import Renderer
 from harness.prompts.tokens import Tokens
 from harness.sessions.model import Message, Request, Session
 
 CROWDED_SHARE = 0.6
+_MOVED_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,29 @@ class Turn:
     cached: Tokens
     """The previous prompt and its reply."""
     shared_tokens: int
+    texts: tuple[str, ...]
+    """The text of each of `prompt.pieces`."""
+
+    @property
+    def extends(self) -> bool:
+        """It starts with all of the previous prompt and its reply."""
+        return self.previous is not None and self.shared_tokens == len(self.cached)
+
+    def was_preamble(self, message: Message) -> bool:
+        """It only moved into the history, so it is neither new nor the user's."""
+        old = self.previous and self.previous.preamble
+        return bool(
+            old and moved_by_compaction(old, self.request) and message.text[:_MOVED_CHARS] in old.system_text
+        )
+
+    def arrived(self) -> Sequence[Message]:
+        """The messages sent for the first time. A compaction can drop some before any prompt holds them."""
+        if self.previous is None:
+            return self.request.messages
+        if self.extends:
+            return self.request.added
+        sent = set(self.request.messages)
+        return [message for message in self.request.added if message in sent]
 
 
 @dataclass(frozen=True)
@@ -60,15 +85,9 @@ def turns_of(session: Session, renderer: Renderer) -> list[Turn]:
     turns, previous, cached = [], None, Tokens()
     for number, (request, prompt) in enumerate(zip(session.requests, prompts, strict=True)):
         reply = renderer.reply(request.reply) if request.reply else Tokens()
+        shared_tokens = prompt.tokens.shared_with(cached)
         turns.append(
-            Turn(number, request, previous, prompt.tokens, reply, cached, prompt.tokens.shared_with(cached))
+            Turn(number, request, previous, prompt.tokens, reply, cached, shared_tokens, prompt.texts)
         )
         previous, cached = request, prompt.tokens + reply
     return turns
-
-
-def added_tokens(session: Session, renderer: Renderer) -> dict[Message, int]:
-    """The size of the text of each message that a user or a tool added."""
-    messages = [message for request in session.requests for message in request.added]
-    ids = renderer.tokenizer.encode_all([message.text for message in messages])
-    return dict(zip(messages, map(len, ids), strict=True))

@@ -72,7 +72,8 @@ class ResultTally:
                 calls.update((call.id, call) for call in message.calls)
                 if index < turn.request.copied:
                     continue
-                self._by_role[message.role] += added.get(message, 0)
+                if not turn.was_preamble(message):
+                    self._by_role[message.role] += added.get(message, 0)
                 if message.role != "tool" or not (call := calls.get(message.call_id)):
                     continue
                 result = Result(session, turn.number, call.name, program_of(call), added[message])

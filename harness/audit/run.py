@@ -8,7 +8,7 @@ from harness.audit.at_rest import AtRest
 from harness.audit.comparison import Comparison
 from harness.audit.counting import Counting
 from harness.audit.findings import Audit, Derived, Options, Window
-from harness.audit.newest import HOW_TO_CAPTURE, newest, newest_recorded, sessions_in
+from harness.audit.newest import HOW_TO_CAPTURE, newest_recorded, sessions_in
 from harness.audit.pricing import Speed, read_profiles
 from harness.audit.replay import CROWDED_SHARE, Sizes
 from harness.audit.tally import Tally
@@ -18,6 +18,7 @@ from harness.errors import UserError
 from harness.prompts.template import TemplateRefusal
 from harness.sessions.agents import PI
 from harness.sessions.reading import read_preamble
+from harness.sessions.stand_in import recorded_part
 from harness.tools.finding import find_twins
 from harness.tools.reading import read_tools
 
@@ -43,22 +44,17 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     tally = Tally(counting, window_tokens)
     for session in sessions_in(options.paths, given, warn):
         tally.add(session)
-    if not (tally.last and tally.sessions):
+    if not (tally.newest and tally.sessions):
         raise UserError("The chat template refuses every session. Give another with --chat-template.")
 
-    shown = tally.last
-    if len(options.paths) > 1 or options.paths[0].is_dir():
-        # The first reading has already given every warning.
-        shown = newest(options.paths, given, lambda _: None, recorded=bool(tally.preambles))
+    shown = tally.newest
     rule, reserve_of = _rule(window_tokens, options.reserve_tokens, shown.agent)
     preamble, renderer = shown.preamble, counting.renderer(shown.thinks)
     at_rest = AtRest.of(shown, renderer)
     if against and preamble.inferred:
         raise UserError(f"These sessions record no preamble to compare. {HOW_TO_CAPTURE}")
     tools = tally.tools.costs(preamble, at_rest.tools, renderer)
-    twins = (
-        [] if preamble.inferred else [[tool.name for tool in group] for group in find_twins(preamble.tools)]
-    )
+    twins = [[tool.name for tool in group] for group in find_twins(recorded_part(preamble).tools)]
     replies = tally.replies.finding(rule.window_tokens, rule.reserve_tokens)
     cache = tally.cache.finding(tally.sessions)
     typical_tokens = cache.prompt_tokens // sum(len(session.prompt_tokens) for session in tally.sessions)
@@ -157,8 +153,8 @@ def _notes(
         yield "Sessions that record no preamble are taken to have sent the one from --preamble."
     if stand_ins := sum(session.preamble_inferred for session in tally.sessions):
         yield (
-            f"Sessions that do not record their preamble: {stand_ins:,}. Their prompt sizes are estimates, "
-            "a change to their preamble cannot be seen, and they are no evidence that a tool is unused."
+            f"Sessions that do not record their whole preamble: {stand_ins:,}. Their prompt sizes are "
+            "estimates, and they say nothing of a change or an unused tool in the part that is missing."
         )
     left_out = {
         "abandoned branches": tally.abandoned,

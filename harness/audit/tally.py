@@ -1,10 +1,11 @@
 """One pass over the sessions, keeping none of them."""
 
+from harness.audit.added import added_tokens
 from harness.audit.cache import CacheTally
 from harness.audit.counting import Counting
 from harness.audit.newest import Sighting
 from harness.audit.oversize import OversizeTally
-from harness.audit.replay import Sizes, added_tokens, turns_of
+from harness.audit.replay import Sizes, turns_of
 from harness.audit.replies import ReplyTally
 from harness.audit.results import ResultTally
 from harness.audit.tools import ToolTally
@@ -18,8 +19,8 @@ class Tally:
         self.replies, self.results = ReplyTally(), ResultTally()
         self.oversize = OversizeTally(window_tokens)
         self.sessions: list[Sizes] = []
-        self.last: Sighting | None = None
-        """The newest preamble, if all the sessions are from one file."""
+        self.newest: Sighting | None = None
+        """A recorded preamble comes before any stand-in, but a main agent's before any sub-agent's."""
         self.preambles: set[int] = set()
         self.skipped_lines = self.side_requests = self.abandoned = self.refused = 0
         self._counting = counting
@@ -29,7 +30,11 @@ class Tally:
         self.skipped_lines += session.skipped_lines
         self.side_requests += len(session.side_requests)
         sighting = Sighting.of(session)
-        self.last = max(self.last or sighting, sighting, key=lambda one: one.order)
+        self.newest = max(
+            self.newest or sighting,
+            sighting,
+            key=lambda one: (not one.subagent, not one.preamble.inferred, one.order),
+        )
         recorded = {request.preamble for request in session.requests if not request.preamble.inferred}
         self.preambles.update(hash((p.system_text, repr(p.tools))) for p in recorded)
         if session.abandoned:
@@ -42,7 +47,7 @@ class Tally:
             self.refused += 1
             self._counting.forget()
             return
-        added = added_tokens(session, renderer)
+        added = added_tokens(turns, renderer)
         self.sessions.append(Sizes.of(session.name, turns, renderer))
         self.cache.add(session.name, turns, added, renderer)
         self.replies.add(session.name, turns, renderer)

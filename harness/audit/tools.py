@@ -12,6 +12,7 @@ from harness.prompts.renderer import Renderer
 from harness.prompts.spans import preamble_spans, tokens_by_owner
 from harness.results.intervals import wilson_interval
 from harness.sessions.model import Preamble, Session
+from harness.sessions.stand_in import recorded_part
 from harness.tools.definition import Tool
 
 MIN_REPLIES = 20
@@ -65,6 +66,8 @@ class ToolTally:
         self.calls: Counter[str] = Counter()
         self._sessions: Counter[str] = Counter()
         self._requests: Counter[str] = Counter()
+        self._readings: Counter[str] = Counter()
+        """The sessions that offered a tool, and those that show it only by calling it."""
         self._sent: set[str] = set()
         self._met_stand_in = False
 
@@ -72,15 +75,16 @@ class ToolTally:
         self.calls.update(session.tool_calls)
         replies = Counter(request.preamble for request in session.requests if request.reply)
         offered: Counter[str] = Counter()
-        for preamble in {request.preamble for request in session.requests}:
-            if preamble.inferred:
-                self._met_stand_in = True
-            else:
-                offered.update(dict.fromkeys((tool.name for tool in preamble.tools), replies[preamble]))
+        preambles = {request.preamble for request in session.requests}
+        for preamble in preambles:
+            self._met_stand_in |= preamble.inferred
+            names = (tool.name for tool in recorded_part(preamble).tools)
+            offered.update(dict.fromkeys(names, replies[preamble]))
         self._sent.update(offered)
         self._requests.update(offered)
         if not session.abandoned:
             self._sessions.update(list(+offered))
+            self._readings.update({tool.name for preamble in replies for tool in preamble.tools})
 
     def costs(self, preamble: Preamble, parts: Sequence[Part], renderer: Renderer) -> list[ToolCost]:
         tools = {tool.name: tool for tool in preamble.tools}
@@ -115,7 +119,7 @@ class ToolTally:
                 Counter(dict(zip(fields, field_tokens, strict=True))).most_common(_LARGEST_FIELDS)
             ),
             calls=calls,
-            tokens_per_call=part.tokens * max(sessions, 1) / calls if calls else None,
+            tokens_per_call=part.tokens * max(self._readings[tool.name], 1) / calls if calls else None,
             offered_sessions=sessions,
             offered_requests=requests,
             max_call_rate=wilson_interval(0, requests)[1] if requests and not calls else None,

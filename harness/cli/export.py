@@ -1,13 +1,11 @@
 """`preamble-bench export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from harness.cli.options import PreambleFile
-from harness.units import printable
+from harness.cli.options import PreambleFile, warn
 
 
 def export(
@@ -17,9 +15,6 @@ def export(
     """Print a session's requests as OpenAI chat bodies, one a line."""
     from harness.sessions.export import export_lines
     from harness.sessions.reading import iter_sessions, read_preamble
-
-    def warn(message: str) -> None:
-        print(f"Warning: {printable(message)}", file=sys.stderr)
 
     for line in export_lines(iter_sessions([path], read_preamble(preamble) if preamble else None, warn)):
         print(line)

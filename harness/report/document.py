@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -52,31 +52,31 @@ class Table:
 Block = Heading | Paragraph | Bullets | Image | Table
 
 
-def to_text(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(filter(None, map(_text, blocks))) + "\n"
+def to_text(blocks: Iterable[Block], width: int = WIDTH) -> str:
+    return "\n\n".join(filter(None, (_text(block, width) for block in blocks))) + "\n"
 
 
 def to_markdown(blocks: Sequence[Block]) -> str:
     return "\n\n".join(filter(None, map(_markdown, blocks))) + "\n"
 
 
-def _wrap(text: str, bullet: str = "") -> str:
+def _wrap(text: str, width: int, bullet: str = "") -> str:
     indent = " " * len(bullet)
     return textwrap.fill(
-        printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
+        printable(text), width, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
     )
 
 
-def _text(block: Block) -> str:
+def _text(block: Block, width: int) -> str:
     match block:
         case Heading(text, level):
-            return _wrap(text) + "\n" + "=-"[level - 1] * min(WIDTH, cell_len(printable(text)))
+            return _wrap(text, width) + "\n" + "=-"[level - 1] * min(width, cell_len(printable(text)))
         case Paragraph(text):
-            return _wrap(text)
+            return _wrap(text, width)
         case Bullets(items):
-            return "\n".join(_wrap(item, "- ") for item in items)
-        case Table():
-            return _wrap(block.title) + "\n" + _text_table(block)
+            return "\n".join(_wrap(item, width, "- ") for item in items)
+        case Table(title):
+            return "\n".join(filter(None, (_wrap(title, width), _text_table(block, width))))
         case Image():
             return ""
 
@@ -97,14 +97,14 @@ def _width(columns: list[list[str]]) -> int:
     return cell_len(_GAP.join(column[-1] for column in columns))
 
 
-def _text_table(table: Table) -> str:
+def _text_table(table: Table, width: int) -> str:
     keys = [_text_column(header, cells, True) for header, cells in table.keys.items()]
     values = [_text_column(header, cells, False) for header, cells in table.values.items()]
     # The fewest pieces of equal length that each fit the width.
     for count in range(1, len(values) + 1):
         size = -(-len(values) // count)
         pieces = [keys + values[start : start + size] for start in range(0, len(values), size)]
-        if max(map(_width, pieces)) <= WIDTH:
+        if max(map(_width, pieces)) <= width:
             return "\n\n".join(map(_side_by_side, pieces))
     return _side_by_side(keys + values)
 

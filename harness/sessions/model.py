@@ -115,6 +115,8 @@ class Session:
     """A branch that its user left. It starts in mid-conversation, so it is exported but not replayed."""
     file_number: int = 0
     """The same for sessions that came from one file, or from one session of a database."""
+    modified_ns: int = 0
+    """When its file was last written."""
     agent: str = ""
     """Which program wrote it, where the format or the prompt shows that."""
     subagent: bool = False

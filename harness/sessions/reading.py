@@ -1,5 +1,6 @@
 """Files and folders to sessions."""
 
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -127,7 +128,10 @@ class _Search:
             )
 
     def file(self, path: Path, named: bool) -> Iterator[Session]:
-        if _inode(path) in self._read:
+        status = _status(path)
+        # A path can be spelt in several ways, on a Mac even in another case.
+        inode = status.st_dev, status.st_ino
+        if inode in self._read:
             return
         source = Source(path)
         read = _reader(source)
@@ -137,13 +141,19 @@ class _Search:
             for session in self._own(group, is_asked_for=named and not found):
                 # Lost lines belong to the file, so they are counted once.
                 lost, counted_lines = source.skipped_lines - counted_lines, source.skipped_lines
-                yield replace(session, name=self._names.unique(path), file_number=number, skipped_lines=lost)
+                yield replace(
+                    session,
+                    name=self._names.unique(path),
+                    file_number=number,
+                    modified_ns=status.st_mtime_ns,
+                    skipped_lines=lost,
+                )
             found = True
         if not found:
             broken = f" ({source.skipped_lines:,} line(s) are broken)" if source.skipped_lines else ""
             remedy = "Give a session in which the model replied."
             raise UserError(f"{path} holds no request to a model{broken}. {remedy}")
-        self._read.add(_inode(path))
+        self._read.add(inode)
         self._report_gaps(source)
         if named and read is claude_code.read and claude_code.subagent_folder(path).is_dir():
             try:
@@ -168,13 +178,11 @@ class _Search:
             self._warn(f"Read {name} without {number:,} {what}, so its prompts may not be as they were sent.")
 
 
-def _inode(path: Path) -> tuple[int, int]:
-    """A path can be spelt in several ways, on a Mac even in another case."""
+def _status(path: Path) -> os.stat_result:
     try:
-        status = path.stat()
+        return path.stat()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    return status.st_dev, status.st_ino
 
 
 def session_files(folder: Path) -> list[Path]:

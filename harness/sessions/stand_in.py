@@ -16,6 +16,7 @@ from harness.tools.definition import Tool
 from harness.tools.reading import tools_from
 
 _SYSTEM = (section("system", "You are a coding assistant that works through the tools provided."),)
+_DESCRIPTION = "The {} tool."
 # pi's own rules of thumb. The recording model's tokenizer is not at hand.
 _CHARACTERS_PER_TOKEN = 4
 _IMAGE_CHARACTERS = 4800
@@ -73,6 +74,15 @@ def _completed(
     return whole
 
 
+def recorded_part(preamble: Preamble) -> Preamble:
+    """Less what stands in for the rest. That is known by its words, which an export keeps."""
+    if not preamble.inferred:
+        return preamble
+    sections = tuple(part for part in preamble.sections if not part.text.startswith(_SYSTEM[0].text))
+    tools = tuple(tool for tool in preamble.tools if tool.description != _DESCRIPTION.format(tool.name))
+    return replace(preamble, sections=sections, tools=tools)
+
+
 def _estimated_tokens(recorded: Preamble, counted: Request | None) -> int | None:
     """`counted` is the first request with usage, since the error grows with the history."""
     if not counted or not counted.recorded_tokens:
@@ -94,7 +104,7 @@ def inferred_tools(calls: Iterable[ToolCall]) -> tuple[Tool, ...]:
     for call in calls:
         arguments[call.name].append(call.arguments)
     definitions = [
-        {"name": name, "description": f"The {name} tool.", "parameters": _schema(seen)}
+        {"name": name, "description": _DESCRIPTION.format(name), "parameters": _schema(seen)}
         for name, seen in arguments.items()
     ]
     return tuple(tools_from(definitions))

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.audit.making import SYSTEM, TOOLS, audit_of, exchange, log, save, sections, steps, tool
-from tests.sessions.builders import pi, pi_reply, user
+from tests.sessions.builders import pi, pi_reply, pi_result, user
 
 # Shows reasoning only after the last user message, as Qwen's templates do.
 FORGETFUL = """
@@ -89,3 +89,17 @@ def test_compaction_breaks_the_cache_and_a_failed_reply_does_not(tmp_path):
     entries = user("One."), failed, user("Again."), pi_reply("Yes."), user("Two."), pi_reply("Fine.")
     _, breaks = breaks_in(tmp_path, pi(*entries, compaction, user("Three."), pi_reply("Done.")))
     assert breaks == [(3, "history", "compaction")]
+
+
+def test_the_same_text_in_other_tokens_is_not_blamed_on_the_template(tmp_path):
+    exchanges = [exchange(0, command="make " * 20)]
+    exchanges[0][0]["content"] = "\n\nLooking."
+    assert breaks_in(tmp_path, log(exchanges))[1] == [(1, "history", "retokenised")]
+
+
+def test_a_result_compacted_before_it_was_sent_hides_no_break_and_is_no_saving(tmp_path):
+    compaction = {"type": "compaction", "summary": "A start was made. " * 20, "firstKeptEntryId": "none"}
+    entries = user("One. " * 200), pi_reply("", "c"), pi_result("c", " word" * 3000), compaction
+    audit, breaks = breaks_in(tmp_path, pi(*entries, user("Two."), pi_reply("Done.")), window_tokens=4096)
+    assert breaks == [(1, "history", "compaction")]
+    assert "result-cap" not in [cut.name for cut in audit.cuts]

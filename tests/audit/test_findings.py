@@ -3,16 +3,24 @@ import os
 import tomllib
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.audit.added import added_tokens
+from harness.audit.counting import Counting
 from harness.audit.display.report import report
 from harness.audit.programs import OTHER, program_of
+from harness.audit.replay import turns_of
 from harness.errors import UserError
 from harness.experiment.inputs import Options, read_inputs
-from harness.sessions.model import ToolCall
+from harness.sessions.model import Message, Preamble, Request, Session, ToolCall
 from tests.audit.making import SYSTEM, TOOLS, audit_of, exchange, invoke, log, save, sections, steps, tool
 from tests.sessions.builders import pi, pi_reply, pi_result, user
+
+
+@pytest.fixture(scope="module")
+def renderer():
+    return Counting(None, None).renderer(thinks=True)
 
 
 def cuts_of(audit):
@@ -59,6 +67,57 @@ def test_a_stand_in_is_not_shown_or_advised_on(tmp_path):
     for own, other in ((session, capture), (capture, session)):
         with pytest.raises(UserError, match="preamble-bench record"):
             audit_of(own, against=other)
+
+
+def test_the_newest_session_is_named_as_in_the_rest_of_the_report(tmp_path):
+    for name, seconds in (("a", 1), ("b", 3), ("c", 2)):
+        os.utime(save(tmp_path / name / "log.jsonl", log(steps(1), task=name)), (0, seconds))
+    assert audit_of(tmp_path).preamble.session == "log-2"
+
+
+@pytest.mark.parametrize("usage", [{"input_tokens": 5000}, None])
+def test_what_is_recorded_of_a_preamble_is_broken_down(tmp_path, usage):
+    def item(role, text):
+        return {"type": "response_item", "payload": {"type": "message", "role": role, "content": text}}
+
+    meta = {"base_instructions": {"text": " word" * 300}, "dynamic_tools": [TOOLS[1]["function"]]}
+    records = [{"type": "session_meta", "payload": meta}, item("user", "Go."), item("assistant", "Done.")]
+    records.append({"type": "token_usage_record", "payload": {"usage": usage}})
+    audit = audit_of(save(tmp_path / "rollout.jsonl", records))
+    categories = audit.preamble.categories
+    assert categories["system_prompt"] == pytest.approx(300, abs=1)
+    assert sum(categories.values()) == audit.preamble.total_tokens
+    assert [(tool.name, tool.offered_requests) for tool in audit.tools] == [("weather", 1)]
+    (row,) = (line for line in report(audit).splitlines() if line.startswith("not recorded"))
+    assert row.split()[-2] == (f"{categories['stand_in']:,}" if usage else "-")
+    assert not audit.cuts
+
+
+def test_calls_in_a_session_with_no_preamble_do_not_make_a_tool_look_cheaper(tmp_path):
+    save(tmp_path / "new.jsonl", log([exchange(0, "read", path="a")], tools=lambda _: [tool("read")]))
+    save(tmp_path / "old.jsonl", pi(user("Go."), pi_reply("", "c"), pi_result("c", "ok"), pi_reply("Done.")))
+    (read,) = audit_of(tmp_path).tools
+    assert (read.calls, read.offered_sessions, read.tokens_per_call) == (2, 1, read.tokens)
+
+
+def test_what_a_fork_inherits_counts_once(tmp_path):
+    opening = user("Go."), pi_reply("", "c"), pi_result("c", " word" * 100), pi_reply("Done.")
+    save(tmp_path / "a.jsonl", pi(*opening))
+    save(tmp_path / "b.jsonl", pi(*opening, user("Go."), pi_reply("Again.")))
+    audit = audit_of(tmp_path)
+    assert (audit.results.total_tokens, audit.results.user_tokens, audit.replies.count) == (100, 4, 3)
+
+
+@settings(max_examples=15, deadline=None)
+@given(
+    st.lists(st.tuples(st.text(max_size=9), st.sampled_from([0, 150, 400]), st.text(max_size=9)), max_size=4)
+)
+def test_a_message_is_as_large_as_its_text_alone(renderer, shapes):
+    texts = [f"{before}{' a = 12;' * count}{after}" for before, count, after in shapes]
+    added = tuple(Message("user", text) for text in ["Go.", *texts])
+    session = Session("", (Request(Preamble((), ()), added, None, added),))
+    sizes = added_tokens(turns_of(session, renderer), renderer)
+    assert sizes == {message: renderer.text_tokens(message.text) for message in added}
 
 
 def test_a_tool_that_was_never_sent_costs_nothing(tmp_path):

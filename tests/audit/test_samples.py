@@ -38,3 +38,12 @@ def test_what_codex_moves_on_compacting_still_counts_at_rest(samples):
     audit = audit_of(samples / "paired" / "codex-compacted" / "requests.jsonl")
     assert audit.preamble.categories.keys() >= {"skills", "instruction_files"}
     assert [cause.cause for cause in audit.cache.causes] == ["compaction"]
+
+
+def test_a_codex_session_shows_its_compaction_and_what_it_records_of_its_preamble(samples):
+    pair = samples / "paired" / "codex-compacted"
+    session, logged = (audit_of(pair / name) for name in ("rollout.jsonl", "requests.jsonl"))
+    assert [(found.request, found.cause) for found in session.cache.breaks] == [(5, "compaction")]
+    assert session.results.user_tokens == logged.results.user_tokens
+    for category in ("skills", "instruction_files"):
+        assert session.preamble.categories[category] == logged.preamble.categories[category]

@@ -22,6 +22,7 @@ _CAUSES: dict[Cause, str] = {
     "agent_dropped_reasoning": "agent drops reasoning",
     "edited_history": "edited history",
     "template_rewrite": "template rewrites",
+    "retokenised": "same text, other tokens",
 }
 
 

@@ -1,37 +1,16 @@
 """What the parts of a report share: the width, and how numbers and names are written."""
 
-import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
 from harness.audit.counting import Basis
-from harness.report.document import Block, Bullets, Paragraph, Table, to_text
+from harness.report.document import Table
 from harness.units import printable
 
 WIDTH = 100
 ROWS = 12
 _CATEGORIES = {"builtin_tools": "built-in tools", "mcp_tools": "MCP tools", "template": "template overhead"}
-
-
-def as_text(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_text, blocks)) + "\n"
-
-
-def _text(block: Block) -> str:
-    match block:
-        case Paragraph(text):
-            return _wrapped(text, "")
-        case Bullets(items):
-            return "\n".join(_wrapped(item, "- ") for item in items)
-    return to_text([block]).strip("\n")
-
-
-def _wrapped(text: str, bullet: str) -> str:
-    indent = " " * len(bullet)
-    return textwrap.fill(
-        printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
-    )
 
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], keys: int = 1) -> Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.audit.at_rest import STAND_IN
 from harness.audit.display.layout import ROWS, category, clipped, counted, listed, number, share, table
 from harness.audit.findings import Audit
 from harness.audit.tools import MIN_REPLIES, GivenTool, ToolCost
@@ -10,21 +11,29 @@ from harness.report.document import Block, Bullets, Heading, Paragraph
 
 def at_rest(audit: Audit) -> Iterator[Block]:
     preamble, window = audit.preamble, audit.window
-    if preamble.inferred or window.free_tokens is None:
+    if not (preamble.sections or preamble.tools):
         return
     yield Heading("The window at rest", 2)
     if len(audit.sessions) > 1 or audit.distinct_preambles > 1:
+        of_many = f" of {audit.distinct_preambles:,} recorded preambles" * (audit.distinct_preambles > 1)
         yield Paragraph(
-            f"This is the newest of {counted(audit.distinct_preambles, 'recorded preamble')}: that of "
-            f"request #{preamble.request} of {preamble.session}."
+            f"This is the newest{of_many}: that of request #{preamble.request} of {preamble.session}."
         )
-    rows = [
-        (category(name), tokens, _largest_in(name, audit)) for name, tokens in preamble.categories.items()
+    rows: list[tuple[str, int | None, str]] = [
+        (category(name), n, _largest_in(name, audit))
+        for name, n in preamble.categories.items()
+        if name != STAND_IN
     ]
+    free = window.free_tokens
+    if preamble.inferred:
+        rows += [("not recorded (estimate)", None if free is None else preamble.categories[STAND_IN], "")]
     rows += [("reserve", window.reserve_tokens, "")]
-    rows += [("free" if window.free_tokens >= 0 else "does not fit", window.free_tokens, "")]
+    rows += [("does not fit" if free and free < 0 else "free", free, "")]
     rows += [("window", window.window_tokens, "")]
-    cells = ([name, largest, number(n), share(n / window.window_tokens)] for name, n, largest in rows)
+    cells = (
+        [name, largest, number(n), "-" if n is None else share(n / window.window_tokens)]
+        for name, n, largest in rows
+    )
     yield table("", ["part", "largest in it", "tokens", "share"], cells, 2)
 
 

@@ -5,19 +5,10 @@ from itertools import chain
 
 from harness.audit.cuts import Cut
 from harness.audit.display import history, preamble
-from harness.audit.display.layout import (
-    as_text,
-    category,
-    counted,
-    counted_with,
-    listed,
-    number,
-    share,
-    table,
-)
+from harness.audit.display.layout import WIDTH, category, counted, counted_with, listed, number, share, table
 from harness.audit.findings import Audit
 from harness.audit.newest import HOW_TO_CAPTURE
-from harness.report.document import Block, Bullets, Heading, Paragraph
+from harness.report.document import Block, Bullets, Heading, Paragraph, to_text
 from harness.units import format_bytes, format_seconds
 
 
@@ -33,7 +24,7 @@ def report(audit: Audit) -> str:
         history.cache,
         _notes,
     )
-    return as_text(chain.from_iterable(part(audit) for part in parts))
+    return to_text(chain.from_iterable(part(audit) for part in parts), WIDTH)
 
 
 def _answer(audit: Audit) -> Iterator[Block]:
@@ -41,9 +32,8 @@ def _answer(audit: Audit) -> Iterator[Block]:
     if at_rest.inferred:
         size = at_rest.estimated_tokens
         guess = f" Recorded usage puts it near {size:,} tokens in {at_rest.session}." if size else ""
-        yield Paragraph(
-            f"Your preamble was not recorded, so it is not broken down or advised on.{guess} {HOW_TO_CAPTURE}"
-        )
+        how = "only partly" if at_rest.sections or at_rest.tools else "not"
+        yield Paragraph(f"Your preamble was {how} recorded, so it is not advised on.{guess} {HOW_TO_CAPTURE}")
     else:
         taken = (at_rest.total_tokens + window.reserve_tokens) / window.window_tokens
         yield Paragraph(

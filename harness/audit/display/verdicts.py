@@ -3,8 +3,8 @@
 import math
 
 from harness.audit.check import EXIT_CODES, Checked, Verdict
-from harness.audit.display.layout import ROWS, as_text, clipped, counted, counted_with, table
-from harness.report.document import Block, Paragraph
+from harness.audit.display.layout import ROWS, WIDTH, clipped, counted, counted_with, table
+from harness.report.document import Block, Paragraph, to_text
 
 
 def report(checked: Checked) -> str:
@@ -20,7 +20,7 @@ def report(checked: Checked) -> str:
             blocks.append(table(f"The last preamble of {clipped(session, 70)}", headers, rows, 2))
     if hidden := len(verdicts) - len(shown):
         blocks.append(Paragraph(f"{hidden:,} more are fine."))
-    return as_text([*blocks, Paragraph(counted_with(checked.basis))])
+    return to_text([*blocks, Paragraph(counted_with(checked.basis))], WIDTH)
 
 
 def _urgency(verdict: Verdict) -> tuple[int, float]:
