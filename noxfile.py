@@ -31,7 +31,7 @@ def _program(session: nox.Session, name: str, extras: str = "") -> str:
 
 def _dev_program(session: nox.Session, name: str) -> str:
     intel_mac = sys.platform == "darwin" and platform.machine() != "arm64"
-    return _program(session, name, "dev,llama" if intel_mac else "dev,llama,mlx")
+    return _program(session, name, "dev,llama" if intel_mac else "dev,llama,mlx,retrieve")
 
 
 def _run(session: nox.Session, *arguments: str) -> None:

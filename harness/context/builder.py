@@ -13,7 +13,7 @@ from harness.context.helpers import Helpers
 from harness.context.offering import without_tools
 from harness.context.preamble import nearest_size, with_descriptions, with_size, with_tool_count
 from harness.context.techniques import Techniques
-from harness.context.twinning import with_balanced_history, with_made_twins, with_own_twins
+from harness.context.twinning import check_twins, with_balanced_history, with_made_twins, with_own_twins
 from harness.prompts.renderer import Renderer
 from harness.sessions.model import Preamble, Request, Session
 from harness.sessions.tasks import is_tasks
@@ -87,6 +87,7 @@ class ContextBuilder:
 
     def _offered(self, session: Session, condition: Condition, count: int | None = None) -> list[Request]:
         axes = _preamble_axes(condition)
+        check_twins({request.preamble for request in session.requests}, condition)
         # From here on `position` is a request's number in its recorded session, whatever steps drop.
         return [
             replace(r, preamble=self._preamble_for(r.preamble, session, axes), position=turn)

@@ -21,6 +21,13 @@ def with_tools(preamble: Preamble, added: Mapping[Tool, str]) -> Preamble:
     return _changed(preamble, added, ())
 
 
+def with_replacements(preamble: Preamble, twins: Mapping[Tool, str]) -> Preamble:
+    """Takes away the originals of twins that are offered, and gives each twin its original's place."""
+    places = {tool.name: place for place, tool in enumerate(preamble.tools)}
+    fewer = without_tools(preamble, set(twins.values()))
+    return replace(fewer, tools=tuple(sorted(fewer.tools, key=lambda t: places[twins.get(t, t.name)])))
+
+
 def _changed(preamble: Preamble, added: Mapping[Tool, str], gone: Collection[str]) -> Preamble:
     def lines(found: re.Match[str]) -> str:
         name, snippet, end = found.groups()

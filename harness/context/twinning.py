@@ -1,13 +1,13 @@
 """Puts twins beside or in place of their originals, and keeps history from giving the answer away."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
 from harness.context.condition import CannotBuild, Condition
 from harness.context.controls import with_unrelated
-from harness.context.offering import with_tools, without_tools
+from harness.context.offering import with_replacements, with_tools, without_tools
 from harness.prompts.renderer import Renderer
 from harness.sessions.model import Message, Preamble, Request, ToolCall
 from harness.tools.definition import Tool
@@ -33,12 +33,25 @@ def originals_of(recorded: Preamble, offered: Preamble) -> dict[str, str]:
     return own | made
 
 
+def check_twins(preambles: Collection[Preamble], condition: Condition) -> None:
+    """Refuses a condition that could change none of a session's preambles."""
+    if condition.own_twins and not any(own_twins(preamble.tools) for preamble in preambles):
+        raise CannotBuild("no twins were found among the session's own tools")
+    if condition.duplicate_tools and not any(preamble.tools for preamble in preambles):
+        raise CannotBuild("the session offers no tool to duplicate")
+    if condition.duplicate_tools and (condition.twin_kind, condition.twin_placement) == (
+        "near_miss",
+        "replace",
+    ):
+        raise CannotBuild("a near miss cannot replace a tool, since it does not do its job")
+
+
 def with_own_twins(preamble: Preamble, condition: Condition, renderer: Renderer) -> Preamble:
     twins = own_twins(preamble.tools)
     if not twins:
-        raise CannotBuild("no twins were found among the session's own tools")
+        return preamble
     if condition.own_twins == "replace":
-        return without_tools(preamble, set(twins.values()))
+        return with_replacements(preamble, twins)
     alone = without_tools(preamble, {tool.name for tool in twins})
     if condition.own_twins == "control":
         return with_unrelated(alone, twins, preamble, renderer)
@@ -50,16 +63,14 @@ def with_made_twins(
 ) -> Preamble:
     """Twins of the most called tools."""
     if not preamble.tools:
-        raise CannotBuild("the session offers no tool to duplicate")
-    if (condition.twin_kind, condition.twin_placement) == ("near_miss", "replace"):
-        raise CannotBuild("a near miss cannot replace a tool, since it does not do its job")
+        return preamble
     originals = sorted(preamble.tools, key=lambda tool: -calls[tool.name])
     made = make_twins(originals, condition.duplicate_tools, preamble.tools, condition.twin_kind)
     twins = {tool: tool.twin_of or tool.near_miss_of or "" for tool in made}
     beside = with_tools(preamble, twins)
     if condition.twin_placement == "control":
         return with_unrelated(preamble, twins, beside, renderer)
-    return without_tools(beside, set(twins.values())) if condition.twin_placement == "replace" else beside
+    return with_replacements(beside, twins) if condition.twin_placement == "replace" else beside
 
 
 def with_balanced_history(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import get_args
 
 from harness.context.builder import TOOL_AXES
 from harness.context.condition import CannotBuild, Condition
@@ -16,6 +17,7 @@ from harness.results.rows import ChoiceMode, ConditionValues
 from harness.sessions.model import Message, Preamble, Request, Session
 from harness.sessions.tasks import is_tasks
 from harness.tools.definition import Tool
+from harness.tools.twins import TwinKind
 
 TOOL_NAME = re.compile(r"[\w.:-]{1,128}")
 COST_AXES = ("cache", "cache_event_every", "cache_policy", "prefill_step_tokens")
@@ -96,9 +98,22 @@ class _Sample:
         yield "main", self._plan.context.requests(cell.session, condition)
         if control := _control_of(condition):
             try:
-                yield "unrelated", self._plan.context.requests(cell.session, control)
+                yield "unrelated", self._plan.context.requests(cell.session, self._shared(cell, control))
             except CannotBuild:
                 return  # The report says that this condition has no control.
+
+    def _shared(self, cell: Cell, control: Condition) -> Condition:
+        """Kinds of twin that are as long as each other have one control, which is then run once."""
+        context, size_tokens = self._plan.context, self._plan.renderer.preamble_tokens
+        wanted_tokens = size_tokens(context.first_preamble(cell.session, cell.condition))
+        for kind in get_args(TwinKind):
+            other = control.model_copy(update={"twin_kind": kind})
+            if (
+                abs(size_tokens(context.first_preamble(cell.session, other)) - wanted_tokens)
+                <= control.duplicate_tools
+            ):
+                return other
+        return control
 
     def _decide(self, cell: Cell, arm: str, rank: int, request: Request) -> Iterator[Decision]:
         recorded, order = cell.session.requests[request.position], rank % self._orders

@@ -77,7 +77,7 @@ class EngineResponder:
         settings, prompt = decision.cell.settings, decision.prompt
         if not decision.tools:
             return Answer("no_call", probabilities={})
-        opening, paths = self._naming.paths(decision.tools)
+        opening, paths = self._naming.paths(prompt, decision.tools)
         if len(prompt.tokens) + len(opening) + max(map(len, paths.values())) > settings.window_tokens:
             return Answer("overflow")
         floors = {name: RIGHT_FLOOR if decision.is_right(name) else OTHER_FLOOR for name in paths}

@@ -13,7 +13,11 @@ from harness.tools.definition import Tool
 
 Tools = Mapping[str, Tool]
 _JSON = json.JSONDecoder(strict=False)
-_THINKING = re.compile(r"\A\s*(?:<think>|<\|channel>thought).*?(?:</think>|<channel\|>|\Z)", re.S)
+_THINKING = re.compile(
+    r"\A\s*(?:<think>|\[THINK\]|<\|channel>thought|<\|channel\|>analysis(?=<\|message\|>))"
+    r".*?(?:</think>|\[/THINK\]|<channel\|>|<\|end\|>|\Z)",
+    re.S,
+)
 _WRITTEN_CALL = re.compile(
     r"""["'](?:name|tool|function)["']\s*:\s*["']([\w.:-]+)["']\s*,\s*["'](?:arg|param|input)"""
     r"""|<(?:function=|invoke name="|tool_call>\s*)([\w.:-]+)"""

@@ -60,7 +60,7 @@ class Arm:
 class Comparison:
     arm: Arm
     against: str
-    """`baseline` or `control`."""
+    """`baseline` or `control`; with `fill_tokens`, also `less full` or `relevant`."""
     difference: Difference
     added_tokens: float
     """The mean change in the prompt's size."""
@@ -80,11 +80,34 @@ class Accuracy:
 
     @cached_property
     def baseline(self) -> Arm | None:
-        """The first condition that could be scored."""
-        return next((arm for arm in self.arms if arm.name == "main" and arm.right), None)
+        """The first condition that could be scored, unless it lost over half the sessions of a later one."""
+        counts = {arm: arm.scored["cluster"].nunique() for arm in self.arms if arm.name == "main"}
+        return next(
+            (arm for arm, count in counts.items() if count and 2 * count >= max(counts.values())), None
+        )
 
     def control_of(self, arm: Arm) -> Arm | None:
         return next((a for a in self.arms if a.condition == arm.condition and a.name != "main"), None)
+
+    def _references(self, arm: Arm) -> dict[str, Arm | None]:
+        """What an arm is compared with, by name."""
+        if not isinstance(fill_tokens := arm.condition.get("fill_tokens"), int):
+            return {"baseline": self.baseline, "control": self.control_of(arm)}
+        # A cliff is a fall between neighbours, and noise is what relevant filler of that size does not do.
+        main = {frozenset(other.condition.items()): other for other in self.arms if other.name == "main"}
+        sizes = [
+            size
+            for a in self.arms
+            if isinstance(size := a.condition.get("fill_tokens"), int) and size < fill_tokens
+        ]
+        changes: dict[str, ConditionValues] = {
+            "less full": {"fill_tokens": max(sizes, default=0)},
+            "relevant": {"fill_kind": "relevant"},
+        }
+        near = {name: main.get(frozenset((arm.condition | c).items())) for name, c in changes.items()}
+        return {"baseline": self.baseline, "control": self.control_of(arm)} | {
+            name: other for name, other in near.items() if other is not self.baseline
+        }
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -92,7 +115,7 @@ class Accuracy:
             (arm, against, other.scored.reindex(both), arm.scored.reindex(both))
             for arm in self.arms
             if arm.name == "main"
-            for against, other in (("baseline", self.baseline), ("control", self.control_of(arm)))
+            for against, other in self._references(arm).items()
             if other and other is not arm and len(both := arm.scored.index.intersection(other.scored.index))
         ]
         return [

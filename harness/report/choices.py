@@ -10,7 +10,11 @@ from harness.report.tables import TableRow, condition_table, known, percent
 from harness.results.paired import LEVEL, POWER, Difference, Rate
 
 _MODES = {"generate": "free generation", "probability": "probability mode"}
-_DETAILS = {"plain_text": "of malformed: plain text", "tool_absent": "needed tool absent"}
+_DETAILS = {
+    "plain_text": "call in plain text",
+    "prose_limit": "stopped in prose",
+    "tool_absent": "needed tool absent",
+}
 
 
 def title_of(accuracy: Accuracy) -> str:

@@ -50,13 +50,19 @@ def rate(scores: Sequence[float], clusters: Sequence[str]) -> Rate:
 def difference(differences: Sequence[float], clusters: Sequence[str], comparisons: int = 1) -> Difference:
     """Student's interval on clusters, widened by Bonferroni's rule for a family of `comparisons`."""
     values = np.asarray(differences, dtype=float)
-    variance, count = _variance_of_mean(values, clusters)
+    mean, pairs, (variance, count) = float(values.mean()), len(values), _variance_of_mean(values, clusters)
     if count < 2:
-        return Difference(float(values.mean()), len(values), None, None)
+        return Difference(mean, pairs, None, None)
+    critical = _quantile(1 - LEVEL / 2 / comparisons, count - 1)
+    reach = critical + _quantile(POWER, count - 1)
+    if not np.isin(values, (-1, 0, 1)).all():
+        return Difference(mean, pairs, critical * math.sqrt(variance), reach * math.sqrt(variance))
     # As if one more pair had disagreed (Agresti and Min), so that no disagreement does not read as certainty.
-    error = math.sqrt(variance + 1 / len(values) ** 2)
-    margin = _quantile(1 - LEVEL / 2 / comparisons, count - 1) * error
-    return Difference(float(values.mean()), len(values), margin, margin + _quantile(POWER, count - 1) * error)
+    variance += 1 / pairs**2
+    # A true effect d makes more pairs disagree, so it solves d² = reach² (variance + d (1 - d) / pairs).
+    slope = reach**2 / pairs
+    detectable = (slope + math.sqrt(slope**2 + 4 * (1 + slope) * reach**2 * variance)) / (2 + 2 * slope)
+    return Difference(mean, pairs, critical * math.sqrt(variance), detectable)
 
 
 def _variance_of_mean(values: NDArray[np.float64], clusters: Sequence[str]) -> tuple[float, int]:

@@ -14,7 +14,7 @@ from harness.tools.wording import PARAMETER_WORDS, PARAMETERS
 # The schemas under these keywords describe the same object as the one that holds them.
 _BRANCHES = {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
 _KEYED_BY_NAME = {"dependentRequired", "dependentSchemas", "dependencies"}
-_CUE_BEFORE = re.compile(r"(?:[`'\"]|\b(?:use|with|set|give|pass|omit|unless|requires) )$", re.I)
+_CUE_BEFORE = re.compile(r"(?:[`'\"]|\b(?:use|set|give|pass|omit|unless|requires) )$", re.I)
 _CUE_AFTER = re.compile(r"[=\[]| (?:param|argument|field|option|flag)")
 
 

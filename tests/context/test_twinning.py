@@ -63,7 +63,7 @@ def test_history_names_each_twin_equally_with_its_own_parameters(smol):
 def test_replaced_tools_are_named_nowhere(smol):
     _, requests = built(smol, shipped("fix-bug"), duplicate_tools=4, twin_placement="replace")
     last = requests[-1]
-    assert sorted(names(last)) == ["edit_file", "read_file", "run_command", "write_file"]
+    assert names(last) == ["read_file", "run_command", "edit_file", "write_file"]
     assert {call.name for call in calls(last)} <= set(names(last))
     assert "- read_file: look at a file" in last.preamble.system_text
     assert "- read:" not in last.preamble.system_text

@@ -13,6 +13,7 @@ from harness.experiment.generation import Generator
 from harness.experiment.host import Host
 from harness.experiment.probability import name_probabilities
 from harness.prompts.naming import Naming
+from harness.prompts.probing import opens_thinking
 from harness.prompts.tokens import Tokens
 from harness.sessions.model import Message, ToolCall
 from tests import tiny_models
@@ -25,11 +26,20 @@ SETTINGS = Settings(1024)
 @pytest.mark.parametrize("path", EVERY_TEMPLATE, ids=template_id)
 def test_paths_are_how_calls_really_begin_and_none_begins_another(smol, path):
     renderer = renderer_for(smol, path)
-    opening, paths = Naming(renderer).paths(NAMES)
+    prompt = renderer.prompt(PREAMBLE, (Message("user", "Look at a.py."),))
+    opening, paths = Naming(renderer).paths(prompt, NAMES)
+    text = prompt.text + smol.tokenizer.decode(opening)
+    assert not opens_thinking(prompt.text) or text.rfind("</think>") > text.rfind("<think>")
     for name, tokens in paths.items():
         written = renderer.reply(Message("assistant", "", calls=(ToolCall("call00001", name, {"key": "x"}),)))
-        assert written.shared_with(Tokens.of(opening + tokens)) == len(opening + tokens)
-        assert name in smol.tokenizer.decode(opening + tokens)
+        begun = smol.tokenizer.decode(opening + tokens)
+        assert (
+            smol.tokenizer.decode(written.ids())
+            .removeprefix("</think>")
+            .startswith(begun.removeprefix("</think>"))
+        )
+        assert name in begun and smol.tokenizer.decode(opening + tokens[:-1]).partition(name)[2] == ""
+        assert begun.partition(name)[2]
         assert [other for other, longer in paths.items() if longer[: len(tokens)] == tokens] == [name]
 
 
@@ -39,7 +49,7 @@ def test_the_tree_agrees_with_scoring_each_name_from_an_empty_cache(tiny, kind, 
     model, weights = tiny(kind, engine)
     renderer = renderer_for(model)
     prompt = renderer.prompt(PREAMBLE, (Message("user", "Look at a.py."),))
-    opening, paths = Naming(renderer).paths(NAMES[:2] + NAMES[4:5])
+    opening, paths = Naming(renderer).paths(prompt, NAMES[:2] + NAMES[4:5])
     with closing(Host(model, weights, None)) as host:
         generator = Generator(host)
         found, unresolved = name_probabilities(

@@ -67,7 +67,7 @@ def test_harm_from_any_added_tools_is_not_blamed_on_twins(inputs, tmp_path):
 
 def test_choosing_the_twin_every_time_is_no_effect(inputs, tmp_path):
     verdicts, text = scripted_run(inputs, tmp_path, lambda _: 1.0)
-    assert set(verdicts.values()) == {"no detectable effect (could see 1)"}
+    assert set(verdicts.values()) == {"no detectable effect (could see 5)"}
     assert "28 192" in text
 
 
@@ -98,3 +98,20 @@ def test_a_true_null_is_called_an_effect_about_one_time_in_twenty(sessions, turn
     runs = [null_accuracy(seed, sessions, turns, arms=3) for seed in range(300)]
     alarms = sum(any(each.difference.found for each in run.comparisons) for run in runs)
     assert 0.02 <= alarms / len(runs) <= 0.075
+
+
+def test_a_cliff_is_placed_between_its_neighbours():
+    def arm(kind, fill_tokens):
+        right = 90 if fill_tokens < 600 or kind == "relevant" else 50
+        outcomes = ["exact"] * right + ["wrong_tool"] * (100 - right)
+        rows = pd.DataFrame({"decision": list(map(str, range(100))), "outcome": outcomes})
+        rows = rows.assign(session="s", labelled=True, probabilities=None, prompt_tokens=1)
+        return Arm({"fill_kind": kind, "fill_tokens": fill_tokens}, "main", rows)
+
+    arms = [arm(kind, size) for kind in ("relevant", "noisy") for size in (100, 500, 600, 900)]
+    found = [
+        c for c in Accuracy("generate", arms).comparisons if c.difference.found and c.against != "baseline"
+    ]
+    assert [(c.arm.condition["fill_tokens"], c.against) for c in found] == [
+        (600, "less full"), (600, "relevant"), (900, "relevant")
+    ]  # fmt: skip

@@ -102,3 +102,8 @@ def test_we_read_calls_as_mlx_lm_does(ours, theirs, body):
         == (wanted["name"], wanted["arguments"])
         == ("scan", {"path": "7", "limit": 7})
     )
+
+
+@pytest.mark.parametrize("reasoning", ["[THINK]%s[/THINK]", "<|channel|>analysis<|message|>%s<|end|>"])
+def test_reasoning_is_not_prose(reasoning):
+    assert JSON.split(reasoning % "Let me see." + "Now.<tool_call>[") == ("Now.", "<tool_call>[")

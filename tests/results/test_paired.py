@@ -40,6 +40,18 @@ def test_an_effect_of_the_detectable_size_is_found_four_times_in_five():
     assert 0.68 < np.mean(found) < 0.9
 
 
+@pytest.mark.parametrize("each_way", [0, 2, 5])
+def test_the_same_holds_for_right_or_wrong_scores(each_way):
+    draw, noise = np.random.default_rng(0), each_way / 72
+    size = difference([1, -1] * each_way + [0] * (72 - 2 * each_way), tasks(72), 11).detectable
+    samples = draw.choice([-1, 1, 0], (400, 72), p=[noise + size, noise, 1 - 2 * noise - size])
+    assert 0.75 < np.mean([difference(sample, tasks(72), 11).found for sample in samples]) < 0.95
+
+
+def test_a_small_steady_shift_in_probability_is_found():
+    assert difference(np.random.default_rng(0).normal(-0.01, 0.02, 112), tasks(112), 11).found
+
+
 @given(st.lists(st.tuples(st.floats(0, 1), st.sampled_from("abcd")), min_size=1))
 def test_intervals_hold_their_value_and_widen_with_the_family(sample):
     scores, clusters = zip(*sample, strict=True)
@@ -50,4 +62,4 @@ def test_intervals_hold_their_value_and_widen_with_the_family(sample):
     )
     if len(set(clusters)) > 1:
         assert -1e-9 <= found.interval[0] <= found.value + 1e-9 <= found.interval[1] + 2e-9 <= 1 + 3e-9
-        assert 0 < alone.margin < among.margin < among.detectable
+        assert 0 <= alone.margin <= among.margin and alone.detectable <= among.detectable
