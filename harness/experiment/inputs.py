@@ -108,8 +108,6 @@ def _models(
         raise UserError("cache_reuse probes a running server. Give --model http://127.0.0.1:8080/v1#name.")
     if options.tokenizer and not urls:
         raise UserError("--tokenizer is for a server, and other models have their own. Leave it out.")
-    if urls and any(c.needs_writer for _, c in scenario.conditions(scenario.window or 2**17)):
-        raise UserError('A server cannot write our summaries. Use summaries = "extractive".')
     served = {
         url: open_served(url, options.tokenizer, options.timeout_seconds, warn) for url in dict.fromkeys(urls)
     }

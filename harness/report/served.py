@@ -39,8 +39,9 @@ _ADVICE = {
         "Keep the model loaded with OLLAMA_KEEP_ALIVE, and see that no other client asks for it with other "
         "options. Upgrade if the model is hybrid or has a sliding window.",
         f"{_CANNOT_REWIND}. {_APPEND_ONLY}",
-        "Set OLLAMA_NUM_PARALLEL=2, which takes a second window's memory, and OLLAMA_MULTIUSER_CACHE=1. Or "
-        "send titles and sub-agents to another model.",
+        # On 0.24.0 OLLAMA_NUM_PARALLEL=2 did not help, and with OLLAMA_MULTIUSER_CACHE the runner crashed.
+        "Send titles and sub-agents to another model that fits in memory beside this one, or serve this one "
+        "with llama-server, which keeps several conversations.",
     ),
     "LM Studio": (
         "Update the model's runtime, and if that fails try its other format, GGUF or MLX.",
@@ -149,7 +150,7 @@ def _notes(requests: pd.DataFrame, done: pd.DataFrame, kind: str) -> list[str]:
     notes = [
         len(done)
         and "The server did not write the recorded replies, so it reads each as new in the next request. "
-        "In a live session they would be cached.",
+        "In a live session they could be cached.",
         (_waits(done) > CLIENT_TIMEOUTS_SECONDS[0]).any()
         and "An agent with a shorter time-out than such a wait gives up, unless keep-alives hold it.",
         (done["prefill_clock"] == "client").any()

@@ -40,7 +40,7 @@ class Ollama(Server):
         self._keep_window(release)
 
     def _keep_window(self, release: list[int]) -> None:
-        """Ollama loads a model again for any other `num_ctx` than it was loaded with, the default included."""
+        """Any other `num_ctx` than a model was loaded with, the default included, loads it again."""
         loaded_tokens, facts = self._loaded_tokens(), as_object(self._shown.get("model_info"))
         own_tokens = facts.get(f"{facts.get('general.architecture')}.context_length")
         # Older releases compare the window that was asked for, and show it only after capping it.

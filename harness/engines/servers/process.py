@@ -16,7 +16,7 @@ _SAMPLE_SECONDS = 0.1
 
 class ServerProcess:
     def __init__(self, process: psutil.Process) -> None:
-        self._process = process
+        self.process = process
         self.arguments = [part for argument in process.cmdline() for part in _parts(argument)]
 
     def option(self, name: str) -> str | None:
@@ -27,30 +27,31 @@ class ServerProcess:
         """Without any key."""
         return [value for flag, value in pairwise(self.arguments) if "key" not in flag.lower()]
 
-    @contextmanager
-    def watched(self) -> Iterator[list[int]]:
-        """Samples of its memory in bytes, taken until the block ends. There are none if it has gone."""
-        samples: list[int] = []
-        family: list[psutil.Process] = []
-        done = threading.Event()
-        with suppress(psutil.Error):
-            # Ollama, and llama-server as a router, run the model in a child.
-            family = [self._process, *self._process.children(recursive=True)]
 
-        def watch() -> None:
-            last = False
-            while family and not last:
-                last = done.wait(_SAMPLE_SECONDS)
-                with suppress(psutil.Error):
-                    samples.append(sum(map(_held_bytes, family)))
+@contextmanager
+def watched(server: ServerProcess | None) -> Iterator[list[int]]:
+    """Samples of its memory in bytes, taken until the block ends. There are none if it is unknown or gone."""
+    samples: list[int] = []
+    family: list[psutil.Process] = []
+    done = threading.Event()
+    with suppress(psutil.Error):
+        # Ollama, and llama-server as a router, run the model in a child.
+        family = [server.process, *server.process.children(recursive=True)] if server else []
 
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            yield samples
-        finally:
-            done.set()
-            watcher.join()
+    def watch() -> None:
+        last = False
+        while family and not last:
+            last = done.wait(_SAMPLE_SECONDS)
+            with suppress(psutil.Error):
+                samples.append(sum(map(_held_bytes, family)))
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        watcher.join()
 
 
 def find_process(port: int | None, program: str) -> ServerProcess | None:

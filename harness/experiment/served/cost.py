@@ -2,11 +2,11 @@
 
 import random
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 
 from harness.context.cache_states import subagent_request
 from harness.context.condition import Condition
+from harness.engines.servers.process import watched
 from harness.engines.servers.server import Server
 from harness.experiment.plan import Cell, Plan, Step
 from harness.experiment.progress import Progress, effort
@@ -115,7 +115,7 @@ def _measured(
         if step.setup and cell.condition.cache == "subagent":
             other = subagent_request(step.request, sender.plan.window_tokens, renderer)
             conversation.send(renderer.prompt(other.preamble, other.messages))
-    with process.watched() if process else nullcontext([]) as samples:
+    with watched(process) as samples:
         sent = conversation.send(step.prompt)
     reply, peak_bytes, verified = sent.reply, max(samples, default=None), (primed or sent).cold_verified
     row = replace(
