@@ -21,6 +21,18 @@ CHATML = (
     "{% endfor %}"
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
 )
+# Keeps tools, calls and results in a syntax that every server parses. Tools come before the system text.
+TOOL_CHATML = """\
+{%- if tools %}{{ '<|im_start|>system\\n<tools>\\n' }}
+{%- for tool in tools %}{{ tool | tojson }}{{ '\\n' }}{% endfor %}{{ '</tools><|im_end|>\\n' }}
+{%- endif %}
+{%- for message in messages %}{{ '<|im_start|>' + message.role + '\\n' + (message.content or '') }}
+{%- for each in message.tool_calls or [] %}{% set tool_call = each.function %}
+{{- '<tool_call>\\n{"name": "' + tool_call.name + '", "arguments": ' }}
+{{- tool_call.arguments | tojson }}{{ '}\\n</tool_call>' }}
+{%- endfor %}{{ '<|im_end|>\\n' }}
+{%- endfor %}
+{%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"""
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,7 @@ class Sizes:
     dtype: str = "float32"  # of a sliding or hybrid MLX model
     seed: int = 0
     chat_template: str = CHATML
+    says: tuple[str, ...] = ()  # new tokens, with which a dense model answers every prompt
 
 
 def build(kind, engine, folder, **sizes):
@@ -49,7 +62,7 @@ def build(kind, engine, folder, **sizes):
     files.mkdir(parents=True, exist_ok=True)
     config = _config(kind, size)
     (files / "config.json").write_text(json.dumps(config))
-    (files / "tokenizer.json").write_text(_tokenizer(min(size.vocabulary, 2048)))
+    (files / "tokenizer.json").write_text(_tokenizer(min(size.vocabulary, 2048), size.says))
     settings = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "bos_token": "<|endoftext|>",
@@ -74,7 +87,7 @@ def build(kind, engine, folder, **sizes):
 
 
 @cache
-def _tokenizer(vocabulary):
+def _tokenizer(vocabulary, added=()):
     from pydoc_data.topics import topics
 
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -85,12 +98,13 @@ def _tokenizer(vocabulary):
     )
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
-        vocab_size=vocabulary,
+        vocab_size=vocabulary - len(added),
         special_tokens=list(SPECIAL_TOKENS),
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
     tokenizer.train_from_iterator([text[:3000] for text in topics.values()], trainer)
+    tokenizer.add_tokens(list(added))
     return tokenizer.to_str()
 
 
@@ -159,7 +173,22 @@ def _write_llama_safetensors(files, size, saved_by):
     shapes |= dict.fromkeys(("model.embed_tokens", "lm_head"), (size.vocabulary, hidden))
     shapes["model.norm"] = (hidden,)
     weights = {f"{name}.weight": values for name, values in _random(shapes, size.seed).items()}
+    if size.says:
+        _script(weights, size)
     save_file(weights, files / "model.safetensors", metadata={"format": saved_by})
+
+
+def _script(weights, size):
+    """Makes each token depend on the last one alone: any other leads to the first of `says`."""
+    for name, values in weights.items():
+        if any(part in name for part in ("o_proj", "down_proj", "embed_tokens", "lm_head")):
+            values[:] = 0
+    embedding, head = weights["model.embed_tokens.weight"], weights["lm_head.weight"]
+    first = min(size.vocabulary, 2048) - len(size.says)
+    embedding[:first, 0] = 1
+    for place in range(len(size.says)):
+        head[first + place, place] = embedding[first + place, place + 1] = 4
+    head[SPECIAL_TOKENS.index("<|im_end|>"), len(size.says)] = 4
 
 
 def _write_mlx(files, config, size):

@@ -1,0 +1,140 @@
+"""LM Studio and oMLX, which were never run, and other OpenAI-compatible servers."""
+
+import json
+
+import pytest
+
+from harness.experiment.dry_run import preview
+from harness.experiment.inputs import Options
+from tests.runs import command, info, rows
+from tests.servers.doubles import CHAT, Double, LmStudio, Omlx, delta, serving
+from tests.servers.running import TURNS, doctor, outcomes, run, scenario, summary
+
+
+def test_lm_studio(tmp_path):
+    with serving(LmStudio()) as server:
+        out = run(tmp_path, server.url, measure=["cost", "tool_choice"])
+    (entry,) = info(out)["models"]
+    assert (entry["name"], entry["window_tokens"]) == ("some/model on LM Studio", 4096)
+    assert outcomes(out, "choices") == ["exact", "wrong_tool", "exact", "wrong_tool"]
+    assert outcomes(out) == ["ok"] * TURNS
+    for row in rows(out):
+        assert (row["reused_tokens"], row["peak_bytes"], row["cold_verified"]) == (None, None, None)
+        assert row["prefill_seconds"] == row["first_token_seconds"] > 0
+    for words in ("as a stand-in, so they are estimates", "not told", "1 cold request went unverified"):
+        assert words in summary(out)
+
+
+@pytest.mark.parametrize("cache", ["fresh", "cold"])
+def test_truncation_is_caught_with_a_stand_in_tokenizer_and_no_known_window(tmp_path, cache):
+    class Silent(LmStudio):
+        window_tokens = 1300
+        pages = Double.pages
+
+    with serving(Silent()) as server:
+        out = run(
+            tmp_path, server.url, {"cache": [cache]}, result_chars=2400, measure=["cost", "tool_choice"]
+        )
+    assert outcomes(out) == ["ok", "ok", "truncated", "truncated"]
+    assert outcomes(out, "choices")[2:] == ["truncated"] * 2
+    assert rows(out)[-1]["prefill_seconds"] is None and "32,768 is assumed" in summary(out)
+
+
+def test_a_prompt_is_not_sent_beyond_a_window_that_would_cut_it(tmp_path):
+    with serving(LmStudio()) as server:
+        out = run(tmp_path, server.url, window=32768, result_chars=9000)
+    assert outcomes(out) == ["ok", "ok", "overflow", "overflow"]
+
+
+def test_a_denser_tokenizer_is_not_taken_for_truncation(tmp_path, tiny_name):
+    with serving(Double()) as server:
+        out = run(tmp_path, server.url, options={"tokenizer": tiny_name("dense", "mlx")}, result_chars=3000)
+    assert outcomes(out) == ["ok"] * TURNS
+    assert rows(out)[-1]["our_prompt_tokens"] > 1.3 * rows(out)[-1]["prompt_tokens"]
+    assert "did not confirm them" in summary(out)
+
+
+def test_omlx(tmp_path):
+    with serving(Omlx()) as server:
+        out = run(
+            tmp_path, server.url, {"cache": ["fresh", "cold", "restart"]}, window=32768, result_chars=7000
+        )
+    assert outcomes(out, cache="fresh") == ["ok", "ok", "ok", "overflow"]
+    for row in rows(out, cache="fresh")[:3]:
+        assert row["prefill_seconds"] == round((row["prompt_tokens"] - row["reused_tokens"]) / 100, 2)
+        assert 0 <= row["shared_tokens"] - row["reused_tokens"] < 64 and row["prefill_clock"] == "server"
+    assert [row["cold_verified"] for row in rows(out, cache="cold")[:3]] == [True] * 3
+    assert {each.path for each in server.received} == {"/v1/models", CHAT}
+
+
+def test_the_doctor_on_large_blocks(tmp_path):
+    server = Omlx()
+    server.block_tokens = 1024
+    with serving(server):
+        verdicts = doctor(tmp_path, server.url)
+        assert verdicts["identical"] == "partly reused" and "whole blocks" in summary(tmp_path / "run")
+        server.block_tokens = 16
+        assert set(doctor(tmp_path, server.url).values()) == {"reused"}
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(1, "reused"), (0, "read again")])
+def test_the_doctor_infers_from_the_servers_times(tmp_path, share, verdict):
+    server = Omlx()
+    server.usage = lambda n, cached: {"prompt_tokens": n, "prompt_eval_duration": 1 + n - share * cached}
+    with serving(server):
+        assert set(doctor(tmp_path, server.url).values()) == {verdict}
+
+
+def test_a_cold_prompt_that_was_cached_has_no_time(tmp_path):
+    server = Double()
+    server.usage = lambda tokens, _: Double.usage(server, tokens, tokens - 1)
+    with serving(server):
+        out = run(tmp_path, server.url, {"cache": ["cold"]})
+    assert outcomes(out) == ["not_cold"] * TURNS and not any(row["prefill_seconds"] for row in rows(out))
+
+
+def call(arguments, name="read"):
+    return delta(tool_calls=[{"index": 0, "function": {"name": name, "arguments": arguments}}])
+
+
+@pytest.mark.parametrize(
+    ("deltas", "outcome", "detail"),
+    [
+        (
+            [delta(content='{"name": "read", "arguments": {"path": "a"}}'), delta("stop")],
+            "malformed",
+            "plain_text",
+        ),
+        ([delta("tool_calls")], "malformed", None),
+        ([call('{"path": '), delta("tool_calls")], "malformed", None),
+        ([call('{"path": '), delta("length")], "cut_off", None),
+        ([call("{}"), delta("tool_calls")], "bad_arguments", None),
+        ([call("{}", "other"), delta("tool_calls")], "unknown_tool", None),
+        ([delta(reasoning="Hmm. " * 400), call('{"path": "a"}'), delta("stop")], "exact", None),
+        ([delta(content="Well. " * 400), call('{"path": "a"}'), delta("stop")], "no_call", "prose_limit"),
+    ],
+)
+def test_what_a_reply_counts_as(tmp_path, deltas, outcome, detail):
+    server = Double()
+    server.deltas = deltas
+    with serving(server):
+        (row,) = rows(run(tmp_path, server.url, measure=["tool_choice"], max_requests=1), "choices")
+    assert (row["outcome"], row["detail"]) == (outcome, detail)
+
+
+def test_long_waits_are_counted(tmp_path):
+    with serving(Double()) as server:
+        out = run(tmp_path, server.url)
+    slow = [row | {"first_token_seconds": s} for row, s in zip(rows(out), (660, 301, 61, 1), strict=True)]
+    (out / "requests.jsonl").write_text("".join(json.dumps(row) + "\n" for row in slow))
+    assert "11.0 min 3 2 1" in summary(out)
+
+
+def test_a_dry_run_sends_no_session(tmp_path):
+    with serving(Double()) as server:
+        (seen,) = preview(scenario(tmp_path, server.url, {"cache": ["fresh", "disk"]}), Options())
+        done = command("run", "cache-doctor", "--model", server.url, "--dry-run")
+    assert 0 < seen.expected_seconds <= seen.uncached_seconds
+    assert [cell.row.outcome for cell in seen.cells] == ["ok", "unsupported"]
+    assert "Expected duration" in done.stdout, done.stderr
+    assert not any(b"zqprivate" in each.body for each in server.received)
