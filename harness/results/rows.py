@@ -152,8 +152,6 @@ class ChoiceRow:
     """Or `unrelated`: the control, with as many unrelated tools and tokens in the twins' place."""
     labelled: bool = False
     """A shipped task, so `expected` is right. Otherwise it is only what the recording did."""
-    cluster: str | None = None
-    """For a sub-agent, the session that it is not independent of."""
     tool_order: int = 0
     preamble_inferred: bool
     prompt_tokens: int
