@@ -26,7 +26,8 @@ _SUBJECTS = (
 )  # fmt: skip
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 # Worded as a follow-up, so that a fresh session per task does not start one just for the question.
-_ASKING = "Also, what {}? Give its ID, or say if you do not know it."
+# Small models call a tool unless asked for a sentence, and plead ignorance whenever that is offered.
+_ASKING = "Also, what {}? Answer in one sentence."
 _PAUSE = Message("assistant", "I will pause here.")
 _ASSENT_WORDS = 3
 _PLACES = (0.5, 1.0, 0.0)

@@ -70,6 +70,9 @@ class Question:
 
 def measure_recall(plan: Plan, bench: Bench) -> None:
     """With the model in our own worker."""
+    if any(cell.condition.needs_writer for cell in plan.cells):
+        # Building the questions starts a worker that writes summaries, and memory may hold only one.
+        bench.host.close()
     ask = partial(_generate, Generator(bench.host), plan, bench.scenario, _syntax(plan))
     ask_questions(plan, bench.scenario, ask, bench.folder, bench.progress)
 

@@ -1,8 +1,11 @@
 import re
 from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from harness.experiment import recall
 from harness.experiment.inputs import Options, read_inputs
 from harness.experiment.progress import Progress
 from harness.experiment.recall import Unanswered, ask_questions, judge, plan_questions
@@ -103,6 +106,18 @@ def test_a_resumed_run_asks_only_what_got_no_answer(tmp_path):
     second = asked(tmp_path, plan, scenario, lambda *_: "")
     assert Counter(row.outcome for row in first) == {"recalled": 3, "crashed": 1}
     assert Counter(row.outcome for row in second) == {"recalled": 3, "no_answer": 1}
+
+
+def test_the_worker_is_closed_before_another_writes_summaries(tmp_path, monkeypatch):
+    plan, scenario = planned(tmp_path, history="compact")
+    cell, events = plan.cells[0], []
+    writing = replace(cell, condition=cell.condition.model_copy(update={"summaries": "model"}))
+    host = SimpleNamespace(model=plan.model, close=lambda: events.append("close"))
+    bench = SimpleNamespace(host=host, scenario=scenario, folder=None, progress=None)
+    monkeypatch.setattr(recall, "ask_questions", lambda *_: events.append("ask"))
+    for each in (cell, writing):
+        recall.measure_recall(replace(plan, cells=(each,)), bench)
+    assert events == ["ask", "close", "ask"]
 
 
 def test_a_prompt_beyond_the_window_is_not_asked(tmp_path):
