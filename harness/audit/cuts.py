@@ -134,7 +134,7 @@ def history_cuts(
         dated = any(found.cause == "timestamp" for found in avoidable)
         reread = sum(found.reread_tokens for found in avoidable)
         middles = sum((b.shared_tokens + b.reread_tokens // 2) * b.reread_tokens for b in avoidable)
-        variant = {"section_order": "changing_last"} if dated else {}
+        variant = {"section_order": "appended"} if dated else {}
         yield Cut("steady-preamble", "trimmable", variant, 0, reread, 0, middles // reread)
 
 

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 
 from harness.audit.programs import program_of
 from harness.audit.replay import Turn
-from harness.context.kinds import has_failed, signature
-from harness.sessions.model import Message, ToolCall
+from harness.context.kinds import has_failed, kind_of, reads_whole_file, signature
+from harness.sessions.model import Message, Preamble, ToolCall
 
 LARGE_READ_TOKENS = 1000
 _MIN_REPEAT_TOKENS = 50
 _LARGEST = 10
-_READ_TOOLS = {"read", "read_file", "readfile", "open_file", "view", "view_file"}
-_BOUNDS = {"limit", "end_line", "endline", "line_end", "lines", "max_lines", "view_range", "head", "tail"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class ResultTally:
                     self._waste["retries"].add(result)
                 elif message.text in seen and result.tokens >= _MIN_REPEAT_TOKENS:
                     self._waste["repeated"].add(result)
-                elif result.tokens > LARGE_READ_TOKENS and _reads_whole_file(call, result.program):
+                elif result.tokens > LARGE_READ_TOKENS and _is_unbounded(call, turn.request.preamble):
                     self._waste["reads"].add(result)
                 failing[same_call] = failed
                 seen.add(message.text)
@@ -110,8 +108,5 @@ def _by_size(groups: Mapping[str, Group]) -> dict[str, Group]:
     return dict(sorted(groups.items(), key=lambda item: -item[1].tokens))
 
 
-def _reads_whole_file(call: ToolCall, program: str | None) -> bool:
-    if program == "cat":
-        return "|" not in repr(call.arguments)
-    bounded = any(value and key.lower() in _BOUNDS for key, value in call.arguments.items())
-    return call.name.lower() in _READ_TOOLS and not bounded
+def _is_unbounded(call: ToolCall, preamble: Preamble) -> bool:
+    return reads_whole_file(call, next((kind_of(t) for t in preamble.tools if t.name == call.name), None))

@@ -8,7 +8,7 @@ from harness.context.condition import Condition
 from harness.context.cutting import Size
 from harness.context.exchanges import rewritten, with_results
 from harness.context.json_results import narrowed
-from harness.context.kinds import EXIT_STATUS, Kind, command_of, kind_of, source_of
+from harness.context.kinds import EXIT_STATUS, Kind, command_of, kind_of, reads_whole_file, source_of
 from harness.sessions.model import Message, Request, ToolCall
 from harness.tools.names import words_of
 
@@ -29,8 +29,6 @@ _NOISE = re.compile(
 )
 _SHOWS_SOURCE = re.compile(r"\bgit (?:diff|show|grep|blame)\b")
 _SEARCHING = re.compile(r"(?:cd \S+ && )?(?:git grep|grep|rg|find|fd) [^;&]*$")
-_WHOLE_FILE = re.compile(r"cat [^\s|;&<>]+$")
-_RANGE_WORDS = {"limit", "offset", "start", "end", "range", "lines", "line", "head", "tail"}
 
 
 def with_filtered_results(
@@ -62,10 +60,7 @@ def _filtered(call: ToolCall, kind: Kind, text: str, condition: Condition) -> st
     if condition.result_items and is_search:
         separator = "\n\n" if "\n\n" in text.strip() else "\n"
         text = _first(text, condition.result_items, separator, "more results. Narrow the search to see them")
-    has_range = any(
-        _RANGE_WORDS.intersection(words_of(key)) for key, value in call.arguments.items() if value is not None
-    )
-    if condition.read_lines and ((kind == "read" and not has_range) or _WHOLE_FILE.match(command)):
+    if condition.read_lines and reads_whole_file(call, kind):
         text = _first(text, condition.read_lines, "\n", f"more lines. Ask for a range: {source_of(call)}")
     return text
 

@@ -8,6 +8,7 @@ from typing import Literal
 from harness.sessions.model import Message, ToolCall
 from harness.tools.definition import Tool
 from harness.tools.jobs import job_of
+from harness.tools.names import words_of
 from harness.tools.terms import bare_name
 
 Kind = Literal["read", "shell", "change", "search", "web", "lookup", "action"]
@@ -28,9 +29,22 @@ _JOBS: dict[str, Kind] = {
     "fetch_url": "web",
     "search_web": "web",
 }
+# What agents call their own tools. A stand-in for one has no description to go by.
+_BUILT_IN: dict[str, Kind] = {
+    "read": "read",
+    "edit": "change",
+    "multiedit": "change",
+    "write": "change",
+    "apply_patch": "change",
+    "grep": "search",
+    "glob": "search",
+    "ls": "search",
+}
 _LOOKING = {"get", "list", "search", "find", "read", "fetch", "query", "view", "show", "describe", "status"}
 _SOURCE_KEYS = ("path", "file_path", "filePath", "url", "command", "cmd", "query", "pattern")
 _SOURCE_CHARS = 80
+_WHOLE_FILE = re.compile(r"(?:cd \S+ && )?cat [^\s|;&<>]+$")
+_RANGE_WORDS = {"limit", "offset", "start", "end", "range", "lines", "line", "head", "tail"}
 
 
 @lru_cache(maxsize=2**12)
@@ -39,7 +53,15 @@ def kind_of(tool: Tool) -> Kind:
         return "shell"
     if job := job_of(tool):
         return _JOBS[job.twin_names[0]]
-    return "action" if _LOOKING.isdisjoint(bare_name(tool.name)) else "lookup"
+    other: Kind = "action" if _LOOKING.isdisjoint(bare_name(tool.name)) else "lookup"
+    return _BUILT_IN.get(tool.name.lower(), other)
+
+
+def reads_whole_file(call: ToolCall, kind: Kind | None) -> bool:
+    """A read that names no range, or a bare `cat FILE`. `kind` is that of the tool called."""
+    given = (word for key, value in call.arguments.items() if value for word in words_of(key))
+    is_cat = bool(_WHOLE_FILE.match(command_of(call).strip()))
+    return is_cat or (kind == "read" and _RANGE_WORDS.isdisjoint(given))
 
 
 def command_of(call: ToolCall) -> str:

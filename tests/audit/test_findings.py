@@ -260,3 +260,4 @@ def test_a_scenario_with_every_other_cut_runs(tmp_path):
     baseline, *_, together = read_inputs(path, Options(), lambda _: None).plans[0].cells
     saved = len(baseline.steps[-1].prompt.tokens) - len(together.steps[-1].prompt.tokens)
     assert saved == pytest.approx(sum(cut["window_tokens"] for cut in found["cuts"]), rel=0.02)
+    assert together.steps[-1].prompt.text.startswith(together.steps[-2].prompt.text)

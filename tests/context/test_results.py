@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.context.cutting import cut, size_bytes
+from harness.sessions.model import Preamble
+from harness.sessions.stand_in import inferred_tools
 from tests.conversations import texts
-from tests.steps import ISSUE, built, call, results, said, session, user
+from tests.steps import ISSUE, SYSTEM, built, call, results, said, session, user
 
 LINES = "\n".join(f"line {n} of the output" for n in range(200))
 RECORD = {"url": "https://example.com/1", "votes": 3, "state": "open", "title": "A bug " * 9, "locked": False}
@@ -87,6 +89,13 @@ def test_only_reads_without_a_range_are_bounded(last):
     )
     assert whole.splitlines()[39:] == ["line 39 of the output", "[160 more lines. Ask for a range: read a.]"]
     assert ranged == LINES
+
+
+def test_an_inferred_read_tool_is_bounded_and_always_loaded(renderer):
+    reading = call("Read", LINES, file_path="a", offset=0)
+    made = session(user("Go."), reading, preamble=Preamble((SYSTEM,), inferred_tools(reading[0].calls)))
+    first, second = built(renderer, made, read_lines=40, tool_loading="lazy").requests
+    assert len(first.preamble.tools) == 1 and "160 more lines" in results(second)[0]
 
 
 def test_a_repeated_call_gives_only_its_changes(last):
