@@ -22,7 +22,9 @@ Weight = Annotated[float, Field(ge=0, le=1)]
 CompactRule = Literal["pi", "claude_code", "codex", "opencode", "gptme"]
 
 
-class Condition(BaseModel):
+class _Setup(BaseModel):
+    """The axes that set up an experiment."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
     preamble_tokens: TokenCount | None = None
@@ -44,6 +46,10 @@ class Condition(BaseModel):
     cache_policy: CachePolicy = "multi"
     kv_bits: Literal[16, 8, 4] = 16
     prefill_step_tokens: Annotated[int, Field(ge=32, le=2**16)] | None = None
+
+
+class Condition(_Setup):
+    """Adds the techniques that save context."""
 
     tool_surface: Literal["recorded", "shell", "script"] = "recorded"
     """MCP tools swapped for one shell command, or for one script that also merges looped calls."""
@@ -135,6 +141,9 @@ class Condition(BaseModel):
             ("summaries",): self.writes_summaries or self.used_results == "note",
         }
         return tuple(axis for axes, in_use in qualifiers.items() if not in_use for axis in axes)
+
+
+TECHNIQUE_AXES = tuple(axis for axis in Condition.model_fields if axis not in _Setup.model_fields)
 
 
 class CannotBuild(Exception):

@@ -147,7 +147,7 @@ def _trade(saving: Saving, timed: bool) -> str | None:
         behind = saves and cost.value < 0 and saving.break_even.count(0) < len(saving.break_even)
         return f"saves tokens and prefill in all, but not at every point. {_even(saving)}" if behind else None
     price = f"{cost.value:.0%} more {'prefill time' if timed else 'tokens to prefill'}"
-    doubt = " (the interval includes no change)" if cost.margin and cost.margin >= cost.value else ""
+    doubt = " (uncertain: its interval reaches zero)" if cost.margin and cost.margin >= cost.value else ""
     if not saves:
         return f"saves no tokens to speak of, and takes {price}{doubt}."
     return (

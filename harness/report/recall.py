@@ -24,9 +24,11 @@ def weakness_of(rows: pd.DataFrame) -> str:
     present = rows["score"][rows["in_prompt"].astype(bool)]
     if present.empty or present.mean() >= _MIN_BASELINE:
         return ""
+    calls = (rows["outcome"] == "fetched_again").mean()
+    why = f" (it calls a tool for {percent(calls)} of the questions)" if calls else ""
     return (
-        f"Warning: the baseline recalls only {percent(present.mean())} of the facts that are in its prompt, "
-        "so recall says little here. Go by the share of facts in the prompt, or use a stronger model."
+        f"Warning: the baseline recalls only {percent(present.mean())} of the facts that are in its prompt"
+        f"{why}, so recall says little here. Go by the share of facts in the prompt, or use a stronger model."
     )
 
 

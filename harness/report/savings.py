@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from harness.context.condition import Condition
+from harness.context.condition import TECHNIQUE_AXES
 from harness.report.accuracy import accuracies
 from harness.report.model import ModelResults
 from harness.report.recall import answered
@@ -13,8 +13,7 @@ from harness.results.frames import condition_id
 from harness.results.paired import Rate, difference, rate
 from harness.results.rows import ConditionValues
 
-_AXES = list(Condition.model_fields)
-TECHNIQUE_AXES = ("variant", *_AXES[_AXES.index("tool_surface") :])
+_TRIED = ("variant", *TECHNIQUE_AXES)
 _TURN = ["session", "request"]
 _MODES = {"generate": "", "probability": ", by probability"}
 
@@ -130,19 +129,31 @@ class Saving:
 
     @cached_property
     def scores(self) -> dict[str, Score]:
-        found = {}
-        for name, rows in self.trial.answers.items():
-            change = None
-            if not self.is_baseline and name in self.baseline.answers:
-                both = rows.join(self.baseline.answers[name]["score"].rename("theirs"), how="inner")
-                if len(both):
-                    paired = difference((both["score"] - both["theirs"]).tolist(), both["cluster"].tolist())
-                    change = Change(paired.value, paired.margin)
-            found[name] = Score(rate(rows["score"].tolist(), rows["cluster"].tolist()), change)
-        return found
+        return {
+            name: Score(rate(rows["score"].tolist(), rows["cluster"].tolist()), self.difference_in(name))
+            for name, rows in self.trial.answers.items()
+        }
+
+    def difference_in(self, name: str, column: str = "score") -> Change | None:
+        """Over the questions or decisions that both answered."""
+        if self.is_baseline or name not in self.trial.answers or name not in self.baseline.answers:
+            return None
+        both = self.trial.answers[name].join(
+            self.baseline.answers[name][column].rename("theirs"), how="inner"
+        )
+        if both.empty:
+            return None
+        gains = both[column].astype(float) - both["theirs"].astype(float)
+        paired = difference(gains.tolist(), both["cluster"].tolist())
+        return Change(paired.value, paired.margin)
 
 
 def tries_techniques(model: ModelResults) -> bool:
+    scenario = model.run.info.get("scenario") or {}
+    axes = {axis for table in (scenario.get("variants") or {}).values() for axis in table}
+    # Variants of twins or descriptions are judged by the tool-choice tables, which have their controls.
+    if axes and "tool_choice" in scenario["measure"] and axes.isdisjoint(TECHNIQUE_AXES):
+        return any(axis in TECHNIQUE_AXES for axis in scenario.get("vary") or ())
     return len({_techniques(condition) for condition in model.conditions.values()}) > 1
 
 
@@ -153,13 +164,13 @@ def savings(model: ModelResults) -> list[Saving]:
     answers = _answers(model)
     groups: dict[str, list[Trial]] = {}
     for name, condition in model.conditions.items():
-        setting = {axis: value for axis, value in condition.items() if axis not in TECHNIQUE_AXES}
+        setting = {axis: value for axis, value in condition.items() if axis not in _TRIED}
         groups.setdefault(condition_id(setting), []).append(_trial(model, name, answers))
     return [Saving(trial, group[0]) for group in groups.values() for trial in group]
 
 
 def _techniques(condition: ConditionValues) -> tuple[object, ...]:
-    return tuple(map(condition.get, TECHNIQUE_AXES))
+    return tuple(map(condition.get, _TRIED))
 
 
 def _answers(model: ModelResults) -> dict[str, list[pd.DataFrame]]:

@@ -208,3 +208,22 @@ def test_the_summary_has_one_table_and_one_plot_and_the_rest_is_kept_beside_it(t
     assert all(text in drawn for text in ("technique-1 (upper bound)", "no result", "overflow the baseline"))
     details = (tmp_path / "summary-details.md").read_text()
     assert all(text in details for text in ("Prefill for", "Recall of planted facts", "model1-timeline.png"))
+
+
+@pytest.mark.parametrize(("axis", "is_technique"), [("duplicate_tools", False), ("read_lines", True)])
+def test_variants_of_the_tool_list_keep_the_tool_choice_tables(tmp_path, axis, is_technique):
+    scenario = {"measure": ["tool_choice"], "variants": {"new": {axis: 5}}}
+    write_run(tmp_path, [choice(condition=each) for each in (BASE, NEW)], [BASE, NEW], scenario=scenario)
+    assert (TITLE in prose(tmp_path), "Paired differences" in prose(tmp_path)) == (
+        is_technique,
+        not is_technique,
+    )
+
+
+def test_a_baseline_that_only_calls_tools_is_said_and_the_plot_shows_the_facts_kept(tmp_path):
+    rows = [recall(condition=each, outcome="fetched_again", in_prompt=each is BASE) for each in (BASE, NEW)]
+    assert "calls a tool for 100% of the questions" in " ".join(
+        write_report(write_run(tmp_path, rows, [BASE, NEW])).split()
+    )
+    drawn = (tmp_path / "plots" / "model1-savings.svg").read_text()
+    assert "<!-- facts in prompt -->" in drawn or ">facts in prompt<" in drawn

@@ -13,7 +13,7 @@ from harness.report.plots import style
 from harness.report.savings import Change, Saving, savings
 
 _GAP_LOOK: dict[str, Any] = {"ha": "center", "va": "center", "color": "#777777", "backgroundcolor": "white"}
-_SCORE_LOOKS = ((style.GREEN, "o"), (style.PINK, "s"), (style.ORANGE, "D"))
+_SCORE_LOOKS = ((style.GREEN, "o"), (style.PINK, "s"), (style.ORANGE, "D"), (style.INK, "^"))
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,11 @@ def draw(model: ModelResults) -> style.Plot | None:
 
 
 def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
-    def score_change(saving: Saving, name: str) -> Change | None:
-        return saving.scores[name].change if name in saving.scores else None
-
     cost = "prefill time" if timed else "tokens prefilled"
     derived = tuple("derived" in saving.trial.sources + saving.baseline.sources for saving in found)
-    scored = dict.fromkeys(name for saving in found for name in saving.scores)
+    scored = {name: (name, "score") for saving in found for name in saving.scores}
+    # What a step kept does not depend on how well the model reads it.
+    scored["facts in prompt"] = "recall", "in_prompt"
     return {
         "Window saved (%)\nright is better": [
             _Series("mean prompt", style.BLUE, "o", [saving.mean_change for saving in found], -100),
@@ -83,7 +82,7 @@ def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
             _Series(cost, style.RED, "o", [saving.cost_change for saving in found], derived=derived)
         ],
         "Change in answers (points)\nright is better": [
-            _Series(name, colour, shape, [score_change(saving, name) for saving in found])
+            _Series(name, colour, shape, [saving.difference_in(*scored[name]) for saving in found])
             for name, (colour, shape) in zip(scored, _SCORE_LOOKS, strict=False)
         ],
     }
