@@ -41,32 +41,34 @@ def with_tools_loaded(
     """`requests` are one conversation."""
     offering = cache(_offering)
     wanted_for = cache(_wanted)
-    loaded: set[str] = set()
+    loaded: dict[str, int] = {}  # Each lazy tool to the request that first offered it.
     turn: History = ()
     asked = ""
-    for request in requests:
+    for number, request in enumerate(requests):
         # From `added`, so that what was compacted away is still known.
         new, tools = request.added or request.messages, request.preamble.tools
         turn += new
-        loaded.update(_called(turn))
+        called = set(_called(turn))
         if any(message.role == "user" for message in new):
             asked = request_text(new)
             turn = turn[max(at for at, message in enumerate(turn) if message.role == "user") + 1 :]
         if condition.tool_loading == "lazy":
-            loaded |= wanted_for(request.preamble, asked)
-            names = loaded
+            loaded = dict.fromkeys(called | wanted_for(request.preamble, asked), number) | loaded
+            names = set(loaded)
         elif condition.tool_loading == "phase":
             kinds = _PHASES[_phase(asked, turn, tools)]
             names = {tool.name for tool in tools if kind_of(tool) in kinds}.union(_called(turn))
         else:
             names = _nearest(tools, asked, turn, condition.top_k_tools, similarity)
-        gone = frozenset(tool.name for tool in tools if tool.name not in names)
-        yield replace(request, preamble=offering(request.preamble, gone))
+        # A lazily loaded tool goes last, so that those before it stay cached.
+        offered = sorted((tool for tool in tools if tool.name in names), key=lambda t: loaded.get(t.name, 0))
+        yield replace(request, preamble=offering(request.preamble, tuple(offered)))
         turn += (request.reply,) if request.reply else ()
 
 
-def _offering(preamble: Preamble, gone: frozenset[str]) -> Preamble:
-    return without_tools(preamble, gone)
+def _offering(preamble: Preamble, tools: tuple[Tool, ...]) -> Preamble:
+    fewer = without_tools(preamble, {tool.name for tool in preamble.tools} - {tool.name for tool in tools})
+    return fewer if fewer.tools == tools else replace(fewer, tools=tools)
 
 
 def _called(history: History) -> Iterator[str]:

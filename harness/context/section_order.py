@@ -7,16 +7,19 @@ from functools import cache
 
 from harness.context.exchanges import rewritten, with_text
 from harness.sessions.model import Message, Preamble, Request, Section
+from harness.tools.names import words_of
 
 _CLOCK_LINE = re.compile(
     r"^(?=.{0,80}\b(?:date|time|timestamp|today|now)\b)"
     r".{0,120}?(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d?:\d\d|\b20\d\d\b|\b1\d{9}).{0,80}$\n?",
     re.I | re.M,
 )
+_LIVE_WORDS = {"status", "git", "todo", "todos"}
+"""In the names of sections that an agent's author knows will change."""
 
 
 def with_changing_last(requests: Sequence[Request]) -> Iterator[Request]:
-    """Lines that give the time go last from the start, and other sections once they have changed."""
+    """Lines that give the time and sections of live state go last from the start, others once changed."""
     split = cache(_without_clock)
 
     @cache
@@ -31,7 +34,7 @@ def with_changing_last(requests: Sequence[Request]) -> Iterator[Request]:
         return preamble if reordered.system_text == preamble.system_text else reordered
 
     first = {section.name: split(section)[0].text for section in requests[0].preamble.sections[::-1]}
-    changing: frozenset[str] = frozenset()
+    changing = frozenset(name for name in first if _LIVE_WORDS.intersection(words_of(name)))
     for request in requests:
         texts = {section.name: split(section)[0].text for section in request.preamble.sections[::-1]}
         changing |= {name for name, text in texts.items() if text != first.get(name)}

@@ -1,6 +1,7 @@
 """A scenario, for one model, as cells of engine steps. Planning needs a tokenizer and no weights."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import pairwise
@@ -10,7 +11,8 @@ from harness.context.builder import ContextBuilder
 from harness.context.cache_states import Event, events_before, subagent_request
 from harness.context.compaction import Rule, Written, summary_request
 from harness.context.condition import CannotBuild, Condition
-from harness.context.helpers import Helpers
+from harness.context.filler import sized_filler
+from harness.context.helpers import Helpers, Write
 from harness.context.user_steps import UserStep, check_names
 from harness.costs.cache import Cache, Script, Turns, open_cache
 from harness.costs.memory import Settings
@@ -25,7 +27,7 @@ from harness.prompts.spans import preamble_spans, prompt_spans, tokens_by_catego
 from harness.prompts.template import TemplateRefusal
 from harness.prompts.tokens import Tokens
 from harness.results.rows import CellRow, ConditionValues
-from harness.sessions.model import Preamble, Request, Session
+from harness.sessions.model import Message, Preamble, Request, Session
 from harness.sessions.tasks import is_tasks
 from harness.tools.definition import Tool
 
@@ -137,6 +139,7 @@ def make_plan(
     window_tokens: int,
     tool_pool: Sequence[Tool],
     steps: Mapping[str, UserStep],
+    dry_run: bool = False,
 ) -> Plan:
     renderer = Renderer(model, template.template)
     conditions = scenario.conditions(window_tokens)
@@ -150,11 +153,17 @@ def make_plan(
         from harness.experiment.writing import model_writer
 
         writer = partial(model_writer, model, renderer, window_tokens, scenario.max_reply_tokens)
-        helpers = replace(helpers, writer=writer)
+        helpers = replace(helpers, writer=partial(_filler_writer, renderer) if dry_run else writer)
     context = ContextBuilder(renderer, window_tokens, tool_pool, scenario.seed, helpers)
     planner = _Planner(model, renderer, window_tokens, context)
     cells = (planner.cell(session, *condition) for session in sessions for condition in conditions)
     return Plan(model, template, window_tokens, tuple(cells), renderer, context)
+
+
+@contextmanager
+def _filler_writer(renderer: Renderer) -> Iterator[Write]:
+    """As long as the model's summary or note could be, for a plan that may not run the model."""
+    yield lambda _, limit_tokens: Message("assistant", sized_filler(limit_tokens, renderer.text_tokens, 0))
 
 
 def _helpers(conditions: Sequence[Condition], scenario: Scenario, steps: Mapping[str, UserStep]) -> Helpers:

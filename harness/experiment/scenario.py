@@ -107,15 +107,16 @@ def find_scenario(name: str | Path) -> Path:
     raise UserError(f"There is no scenario {name}. Give a TOML file, or one of: {', '.join(suite_names())}.")
 
 
-def read_scenario(path: Path, window_tokens: int | None = None) -> Scenario:
+def read_scenario(path: Path, window_tokens: int | None = None, other_sessions: bool = False) -> Scenario:
+    """`other_sessions` says that the listed sessions are replaced, so `sessions_window` does not hold."""
     window = {} if window_tokens is None else {"window": window_tokens}
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise UserError("it is over 1 MiB, too large for a scenario. Give a session with --sessions.")
-        return _checked(
-            {"title": path.stem} | _lowered(tomllib.loads(path.read_text(encoding="utf-8-sig"))) | window,
-            path,
-        )
+        table = {"title": path.stem} | _lowered(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        if (suited := table.pop("sessions_window", None)) is not None and not other_sessions:
+            table["window"] = suited
+        return _checked(table | window, path)
     except (OSError, UnicodeError, RecursionError, tomllib.TOMLDecodeError) as error:
         raise UserError(
             f'{path}: {error}. A scenario is UTF-8 TOML, with sizes like "8k" in quotes.'

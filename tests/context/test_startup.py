@@ -81,7 +81,7 @@ def test_what_changes_goes_last_or_after_the_history(renderer):
     def preamble(n):
         clock = Section("system", "system_prompt", f"Current time: 09:0{n}\nBe careful.")
         return Preamble(
-            (clock, Section("git", "extensions", f"{n} files"), Section("a", "skills", "Skills")), TOOLS
+            (clock, Section("tree", "extensions", f"{n} files"), Section("a", "skills", "Skills")), TOOLS
         )
 
     made = session(user("Go."), call("read", "ok"), call("read", "fine"))
@@ -96,10 +96,17 @@ def test_what_changes_goes_last_or_after_the_history(renderer):
     assert appended[2].messages[-1].text == "fine\n\n[System update]\nCurrent time: 09:02\n2 files"
 
 
+def test_a_status_section_goes_last_before_it_has_changed(renderer):
+    sections = Section("git_status", "extensions", "Clean."), Section("a", "skills", "Skills")
+    made = session(user("Go."), preamble=Preamble(sections, TOOLS))
+    (request,) = built(renderer, made, section_order="changing_last").requests
+    assert request.preamble.system_text == "Skills\n\nClean."
+
+
 def test_lazy_loads_by_intent_and_a_missed_tool_from_the_next_request(renderer):
     made = session(user("Explain this."), call(ISSUE, "ok"), said("So."), user("Fix that."))
     assert offered(built(renderer, made, tool_loading="lazy").requests) == [
-        ["read", "bash"], ["read", "bash", ISSUE], ["read", "bash", "edit", ISSUE],
+        ["read", "bash"], ["read", "bash", ISSUE], ["read", "bash", ISSUE, "edit"],
     ]  # fmt: skip
 
 

@@ -164,3 +164,17 @@ def test_blocks_join_to_the_whole_rendering_of_any_history(smol, path):
             assert "".join(texts) == template.render(PREAMBLE, messages)
 
     check()
+
+
+def test_a_dry_plan_runs_no_writer(smol, monkeypatch):
+    monkeypatch.delattr(writing, "fetch_weights")
+    scenario = Scenario(title="t", fixed={"history": "compact", "summaries": "model"})
+    plan = make_plan(scenario, [shipped("fix-bug")], smol, choose_template(smol), 2048, (), {}, dry_run=True)
+    assert plan.cells[0].row.compactions > 0
+
+
+def test_a_window_for_the_listed_sessions_goes_with_them(tmp_path):
+    path = tmp_path / "s.toml"
+    path.write_text('Sessions-Window = "3k"')
+    windows = [read_scenario(path, *given).window for given in [(), (None, True), (8192,), (8192, True)]]
+    assert windows == [3072, None, 8192, 8192]
