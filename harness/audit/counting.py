@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from harness.models.names import STAND_IN_MODEL
 from harness.models.resolve import open_model
 from harness.prompts.probing import choose_template
 from harness.prompts.renderer import Renderer
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _KEPT_TOKENS = 500_000
 
 
@@ -27,10 +27,12 @@ class Counting:
     """Hands out renderers, and replaces them before they have remembered a whole folder."""
 
     def __init__(self, model: str | None, chat_template: Path | None) -> None:
-        self.model = open_model(model or DEFAULT_MODEL)
+        self.model = open_model(model or STAND_IN_MODEL)
         self._template = cache(lambda thinks: choose_template(self.model, chat_template, thinks=thinks))
         chosen = self._template(True)
-        self.basis = Basis(self.model.name if model else DEFAULT_MODEL, not model, chosen.source, chosen.note)
+        self.basis = Basis(
+            self.model.name if model else STAND_IN_MODEL, not model, chosen.source, chosen.note
+        )
         # The default model stands in for a tokenizer only. Its window says nothing of the user's.
         self.window_tokens = self.model.window_tokens if model else None
         self._renderers: dict[bool, Renderer] = {}
