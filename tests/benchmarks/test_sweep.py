@@ -2,10 +2,10 @@
 
 import json
 import random
-import socket
-import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import pytest
@@ -19,6 +19,7 @@ from harness.shipped import DATA
 from tests.conftest import SMOL
 from tests.conversations import shipped
 from tests.runs import command, rows, write_scenario
+from tests.servers import real
 
 WINDOW_TOKENS, REQUESTS = 8192, 25
 VARY = {
@@ -46,25 +47,18 @@ def shuffled_sessions(folder, count):
 
 @contextmanager
 def llama_server(programs, model):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = ("-c", WINDOW_TOKENS, "-t", performance_cores(), "-np", 1, "--cache-ram", 0, "--port", port)
-    arguments = [programs / "llama-server", "-m", fetch_weights(model).path, "--host", "127.0.0.1", *options]
+    weights, options = fetch_weights(model).path, ("-np", 1, "--cache-ram", 0)
+    keys = {
+        "program": programs / "llama-server",
+        "window_tokens": WINDOW_TOKENS,
+        "threads": performance_cores(),
+    }
     with (
-        subprocess.Popen(
-            list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+        TemporaryDirectory() as home,
+        real.llama_server(weights, Path(home), *options, **keys) as server,
+        httpx.Client(base_url=server.url.removesuffix("/v1"), timeout=600, trust_env=False) as client,
     ):
-        try:
-            for _ in range(300):
-                with suppress(httpx.TransportError):
-                    if client.get("/health").is_success:
-                        break
-                time.sleep(0.1)
-            yield client
-        finally:
-            server.kill()
+        yield client
 
 
 def send(client, cell):
