@@ -62,9 +62,11 @@ class Inputs:
     """By the model's name, for the plans that run on one."""
 
 
-def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str], None]) -> Inputs:
+def read_inputs(
+    scenario_name: str | Path, options: Options, warn: Callable[[str], None], dry_run: bool = False
+) -> Inputs:
     path = find_scenario(scenario_name)
-    scenario = read_scenario(path, options.window_tokens)
+    scenario = read_scenario(path, options.window_tokens, bool(options.sessions))
     names = options.models or scenario.models
     if not names:
         raise UserError(f"{path} names no model. Add models = [...] to it, or give --model.")
@@ -96,7 +98,9 @@ def read_inputs(scenario_name: str | Path, options: Options, warn: Callable[[str
             f"This run would plan {planned:,} requests; the limit is {MAX_PLANNED_REQUESTS:,}. "
             "Set max_requests, or give fewer sessions or values."
         )
-    plans = [make_plan(scenario, planned_sessions, *model, tool_pool, options.steps) for model in prepared]
+    plans = [
+        make_plan(scenario, planned_sessions, *model, tool_pool, options.steps, dry_run) for model in prepared
+    ]
     return Inputs(path.stem, scenario, sessions, tool_pool, plans, servers)
 
 

@@ -4,14 +4,20 @@ import hashlib
 import json
 import platform
 from collections.abc import Mapping
+from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
+from harness.context.planting import asking, plant
 from harness.engines.machine import describe_machine
 from harness.experiment.inputs import Inputs, Options, session_sha256
 from harness.experiment.plan import Plan
+from harness.experiment.scenario import Scenario
 from harness.experiment.served.opening import Served
 from harness.models.weights import Weights
+from harness.sessions.export import chat_body
+from harness.sessions.model import Session
+from harness.sessions.tasks import is_tasks
 
 _PACKAGES = {"llama": ("llama-cpp-python",), "mlx": ("mlx-lm", "mlx")}
 
@@ -78,7 +84,10 @@ def identity(info: Mapping[str, Any], inputs: Inputs, options: Options) -> dict[
         for prompt in dict.fromkeys(cell.steps[-1].prompt for cell in plan.cells if cell.steps):
             prompts.update(prompt.tokens.ids().tobytes())
     parts = {
-        "scenario": {k: v for k, v in info["scenario"].items() if k not in ("title", "sessions", "models")},
+        # Without defaults, so that a key which scenarios gain does not make every run a different one.
+        "scenario": inputs.scenario.model_dump(
+            exclude={"title", "sessions", "models"}, exclude_defaults=True
+        ),
         "sessions": [(session["name"], session["sha256"]) for session in info["sessions"]],
         "models": [(model["name"], model["sha256"]) for model in info["models"]],
         "prompts": prompts.hexdigest(),
@@ -87,9 +96,20 @@ def identity(info: Mapping[str, Any], inputs: Inputs, options: Options) -> dict[
         "machine": {key: info["machine"][key] for key in ("chip", "cores", "performance_cores", "gpu_cores")},
         "versions": info["versions"],
     }
+    if tasks := next(filter(is_tasks, (cell.session for cell in inputs.plans[0].cells)), None):
+        parts["tasks"] = [(chat_body(task), task.acceptable) for task in tasks.requests]
+    if "recall" in inputs.scenario.measure:
+        parts["probes"] = [_probes(session, inputs.scenario) for session in inputs.sessions]
     if inputs.servers:
         parts["servers"] = [served.identity() for served in inputs.servers.values()]
     return {name: short_hash(part) for name, part in parts.items()}
+
+
+def _probes(session: Session, scenario: Scenario) -> list[object]:
+    """The facts, where they are planted, and how they are asked for."""
+    planted, probes = plant(session, scenario.recall_probes, scenario.seed)
+    questions = [[message.text for message in asking(planted, p).requests[-1].messages[-2:]] for p in probes]
+    return [session_sha256(planted), list(map(asdict, probes)), questions]
 
 
 def short_hash(value: object) -> str:

@@ -17,6 +17,7 @@ STAND_IN_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # counts tokens where no
 DEFAULT_GGUF_QUANT = "Q4_K_M"  # as in llama.cpp and Ollama
 _HUB_PREFIX = re.compile(r"^(https://)?(hf\.co|huggingface\.co)/", re.IGNORECASE)
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_HOST_AND_PORT = re.compile(r"[^/\s]+:\d{2,5}([/#].*)?")
 _NOT_THE_MODEL = re.compile(r"mmproj|imatrix\.gguf$|(^|/)mtp-", re.IGNORECASE)
 _QUANT_IN_NAME = re.compile(r"(?:UD-)?(?:[IT]?Q\d\w*|B?F\d\d|MXFP4\w*)(?=\.gguf$)", re.IGNORECASE)
 
@@ -45,6 +46,8 @@ def _find(name: str, engine: Engine) -> Source:
     on_hub = _HUB_PREFIX.match(name)
     if is_server(name):
         raise UserError("Only `run --model` takes a server URL. Name a file, folder or repository.")
+    if _HOST_AND_PORT.fullmatch(name) and not _local_path(name):
+        raise UserError("That looks like a server's address without its scheme. Put http:// before it.")
     place, quant = name[on_hub.end() :] if on_hub else name, ""
     if ":" in place and not _local_path(place):
         place, _, quant = place.rpartition(":")
