@@ -19,18 +19,20 @@ from harness.experiment.host import DECODE_TOKENS, Host
 from harness.experiment.inputs import Inputs, Options, read_inputs
 from harness.experiment.plan import Plan, longest_prompt
 from harness.experiment.progress import Progress
+from harness.experiment.recall import plan_questions
 from harness.experiment.scenario import Scenario
 from harness.experiment.served.cost import supported
 from harness.experiment.served.doctor import REUSABLE_SHARES, probe_tokens
-from harness.experiment.served.opening import Served
 from harness.experiment.served.run import generating
 from harness.experiment.served.sender import NoAnswer, Sender
 from harness.experiment.served.trial import planned_sizes, server_trial
 from harness.models.weights import fetch_weights, is_downloaded
+from harness.prompts.tokens import Tokens
 from harness.results.rows import CellRow
 
 _TRIAL_SECONDS = 3.0
 _TRIAL_STEP_SECONDS = 0.25
+_RECALL_REPLY_TOKENS = 32  # A sentence.
 _UNTIMED_SHARE = 1.15  # Reference measurements, warm-ups and repeats of short probes.
 
 
@@ -57,14 +59,15 @@ class Preview:
 
 def preview(scenario: str | Path, options: Options) -> list[Preview]:
     """Downloads no weights and writes no results."""
-    inputs = read_inputs(scenario, options, Progress().warn)
+    inputs = read_inputs(scenario, options, Progress().warn, dry_run=True)
     previews = []
     for plan in inputs.plans:
         budget, guarded, seconds, uncached_seconds = None, plan, None, None
         served = inputs.servers.get(plan.model.name)
         if inputs.scenario.needs_weights and served:
-            guarded = supported(plan, served.server, options.allow_unload)
-            seconds, uncached_seconds = _server_seconds(guarded, inputs.scenario, served)
+            sender = Sender(served, plan, Progress())
+            guarded = supported(sender, options.allow_unload)
+            seconds, uncached_seconds = _server_seconds(guarded, inputs.scenario, sender)
         elif inputs.scenario.needs_weights:
             budget, guard_bytes = budgets(plan, options.budget_bytes)
             guarded = within_budget(plan, guard_bytes)
@@ -107,29 +110,30 @@ def _work(plan: Plan, inputs: Inputs, exact: bool, budget_bytes: int) -> tuple[l
         else:
             feeds += scenario.repeats * list(replay_feeds(cells))
             generated_tokens += scenario.repeats * DECODE_TOKENS * sum(len(cell.steps) for cell in cells)
-    choice_feeds, choice_tokens = _choice_work(plan, scenario)
-    return feeds + choice_feeds, generated_tokens + choice_tokens
+    answer_feeds, answer_tokens = _answer_work(plan, scenario)
+    return feeds + answer_feeds, generated_tokens + answer_tokens
 
 
-def _choice_work(plan: Plan, scenario: Scenario) -> tuple[list[Feed], int]:
-    feeds, generated_tokens, previous = [], 0, None
-    for decision in plan_decisions(plan, scenario) if "tool_choice" in scenario.measure else ():
-        if decision.fits:
-            tokens = decision.prompt.tokens
-            shared_tokens = tokens.shared_with(previous) if previous else 0
-            feeds.append(Feed(tokens[shared_tokens:], shared_tokens))
-            if decision.mode == "generate":
-                generated_tokens += min(decision.recorded_reply_tokens, scenario.max_reply_tokens)
-            previous = tokens
-    return feeds, generated_tokens
+def _answer_work(plan: Plan, scenario: Scenario) -> tuple[list[Feed], int]:
+    """The same for tool choice and recall."""
+    decisions = plan_decisions(plan, scenario) if "tool_choice" in scenario.measure else []
+    questions = plan_questions(plan, scenario) if "recall" in scenario.measure else []
+    asked = [(d.prompt, d.recorded_reply_tokens * (d.mode == "generate")) for d in decisions if d.fits]
+    asked += [(question.prompt, _RECALL_REPLY_TOKENS) for question in questions if question.fits]
+    feeds, previous = [], Tokens()
+    for prompt, _ in asked:
+        shared_tokens = prompt.tokens.shared_with(previous)
+        feeds.append(Feed(prompt.tokens[shared_tokens:], shared_tokens))
+        previous = prompt.tokens
+    return feeds, sum(min(reply_tokens, scenario.max_reply_tokens) for _, reply_tokens in asked)
 
 
-def _server_seconds(plan: Plan, scenario: Scenario, served: Served) -> tuple[float, float]:
+def _server_seconds(plan: Plan, scenario: Scenario, sender: Sender) -> tuple[float, float]:
     """If the server reuses all that it can, and if it reuses nothing."""
     from scipy.optimize import nnls
 
     # Each request as its whole length, and the part of that which is cached.
-    feeds, generated_tokens = _choice_work(plan, generating(scenario))
+    feeds, generated_tokens = _answer_work(plan, generating(scenario))
     sizes = [(feed.depth_tokens + len(feed.tokens), feed.depth_tokens) for feed in feeds]
     for cell in plan.replayed_cells if "cost" in scenario.measure else ():
         sizes += scenario.repeats * planned_sizes(cell)
@@ -139,7 +143,7 @@ def _server_seconds(plan: Plan, scenario: Scenario, served: Served) -> tuple[flo
     if not sizes:
         return 0.0, 0.0
     try:
-        waits, token_seconds = server_trial(Sender(served, plan, Progress()), max(sizes)[0])
+        waits, token_seconds = server_trial(sender, max(sizes)[0])
     except NoAnswer as failure:
         raise UserError(f"A trial request ended in {failure.outcome}. Check the server.") from None
     rates = nnls(np.array([(1, *_terms(size, 0)) for size in waits]), np.array(list(waits.values())))[0]

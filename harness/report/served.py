@@ -19,6 +19,7 @@ _QUESTIONS = {
     "intervened": "A conversation after another one",
 }
 _CANNOT_REWIND = "A hybrid or sliding-window model cannot step back to an edit"
+_OUR_CLOCK = "Where the server gave no prefill time, it is our time to the first token."
 _APPEND_ONLY = "Have the agent edit its history rarely and all at once, or use a full-attention model."
 # By server: for a prompt that only grows, for an edit, and for a second conversation.
 _ADVICE = {
@@ -65,10 +66,11 @@ _GENERAL_ADVICE = (
 def server_blocks(model: ModelResults) -> list[Block]:
     if not (server := model.info.get("server")):
         return []
+    estimated = "" if server.get("counts_agree") else " What it could reuse is an estimate."
     return [
         Paragraph(_about(server)),
-        *_doctor_blocks(model.info.get("cache_reuse"), server["kind"]),
-        *_reuse_blocks(model),
+        *_doctor_blocks(model.info.get("cache_reuse"), server["kind"], estimated),
+        *_reuse_blocks(model, estimated),
     ]
 
 
@@ -85,7 +87,7 @@ def _about(server: dict[str, Any]) -> str:
     return f"Served by {name}, on {place}. {counts}"
 
 
-def _doctor_blocks(doctor: dict[str, Any] | None, kind: str) -> list[Block]:
+def _doctor_blocks(doctor: dict[str, Any] | None, kind: str, estimated: str) -> list[Block]:
     if not doctor:
         return []
     probes = {probe["probe"]: probe for probe in doctor["probes"]}
@@ -97,8 +99,10 @@ def _doctor_blocks(doctor: dict[str, Any] | None, kind: str) -> list[Block]:
     }
     title = (
         f"What the cache kept, in tokens. Cold, {doctor['cold_tokens']:,} tokens took "
-        f"{format_seconds(doctor['cold_seconds'])}."
+        f"{format_seconds(doctor['cold_seconds'])}.{estimated}"
     )
+    if doctor["prefill_clock"] == "client":
+        title += f" {_OUR_CLOCK}"
     if any(row["evidence"] == "time" for row in rows):
         title += " The server gives no cached count, so the verdicts are inferred from times."
     keys = {"request": [_QUESTIONS[name] for name in probes], "verdict": [row["verdict"] for row in rows]}
@@ -119,12 +123,18 @@ def _doctor_blocks(doctor: dict[str, Any] | None, kind: str) -> list[Block]:
     ]
 
 
-def _reuse_blocks(model: ModelResults) -> list[Block]:
+def _reuse_blocks(model: ModelResults, estimated: str) -> list[Block]:
     requests = model.run.requests
     done = requests[requests["first_token_seconds"].notna()]
     rows = {str(name): _reuse_row(group) for name, group in done.groupby("condition_id")}
+    # The longest waits of all have no time, and must not pass for none.
+    if late := requests[requests["outcome"] == "timeout"]["condition_id"].value_counts().to_dict():
+        for name in map(str, requests["condition_id"].unique()):
+            rows[name] = rows.get(name, {}) | {"timed out": known(late.get(name, 0))}
+            rows[name] |= {"worst wait": "over --timeout"} if late.get(name) else {}
     title = "What the server could reuse and did reuse, and the waits for a first token, over all repeats."
-    table = condition_table(title, [*model.conditions.values()], [rows.get(n, {}) for n in model.conditions])
+    by_condition = [rows.get(name, {}) for name in model.conditions]
+    table = condition_table(title + estimated, [*model.conditions.values()], by_condition)
     return [*table, Bullets(_notes(requests, done, model.info["server"]["kind"]))]
 
 
@@ -151,10 +161,13 @@ def _notes(requests: pd.DataFrame, done: pd.DataFrame, kind: str) -> list[str]:
         len(done)
         and "The server did not write the recorded replies, so it reads each as new in the next request. "
         "In a live session they could be cached.",
+        (done["kind"] == "summary").any()
+        and "Nor did it write the summaries, so no time here or below includes their decoding.",
         (_waits(done) > CLIENT_TIMEOUTS_SECONDS[0]).any()
         and "An agent with a shorter time-out than such a wait gives up, unless keep-alives hold it.",
-        (done["prefill_clock"] == "client").any()
-        and "Where the server gave no prefill time, it is our time to the first token.",
+        (done["prefill_clock"] == "client").any() and _OUR_CLOCK,
+        (done["prefill_clock"] == "server").any()
+        and "These waits are by our clock. Those below are shorter, being the server's own prefill times.",
         unverified
         and f"{counted(unverified, 'cold request')} went unverified: the server gives no cached count.",
         done["peak_bytes"].notna().any()

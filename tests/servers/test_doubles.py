@@ -9,6 +9,7 @@ from harness.experiment.inputs import Options
 from tests.runs import command, info, rows
 from tests.servers.doubles import CHAT, Double, LmStudio, Omlx, delta, serving
 from tests.servers.running import TURNS, doctor, outcomes, run, scenario, summary
+from tests.tiny_models import TOOL_CHATML
 
 
 def test_lm_studio(tmp_path):
@@ -112,6 +113,9 @@ def call(arguments, name="read"):
         ([call("{}", "other"), delta("tool_calls")], "unknown_tool", None),
         ([delta(reasoning="Hmm. " * 400), call('{"path": "a"}'), delta("stop")], "exact", None),
         ([delta(content="Well. " * 400), call('{"path": "a"}'), delta("stop")], "no_call", "prose_limit"),
+        ([delta("length", content="Well. " * 400)], "no_call", "prose_limit"),
+        ([delta(content="[THINK]" + "Hmm. " * 400), call('{"path": "a"}'), delta("stop")], "exact", None),
+        ([delta(content="Maybe <tool_call>read. No.</think>Done."), delta("stop")], "no_call", None),
     ],
 )
 def test_what_a_reply_counts_as(tmp_path, deltas, outcome, detail):
@@ -122,12 +126,72 @@ def test_what_a_reply_counts_as(tmp_path, deltas, outcome, detail):
     assert (row["outcome"], row["detail"]) == (outcome, detail)
 
 
+def test_thoughts_that_the_prompt_opened_are_not_prose(tmp_path):
+    template = tmp_path / "thinking.jinja"
+    template.write_text(TOOL_CHATML + "{% if add_generation_prompt %}<think>{% endif %}")
+    server = Double()
+    server.deltas = [
+        delta(content="Hmm. " * 400),
+        delta(content="</think>"),
+        call('{"path": "a"}'),
+        delta("stop"),
+    ]
+    with serving(server):
+        out = run(
+            tmp_path, server.url, None, {"chat_template": template}, measure=["tool_choice"], max_requests=1
+        )
+    assert outcomes(out, "choices") == ["exact"]
+
+
+@pytest.mark.parametrize(("window", "outcome"), [(1024, "overflow"), (8192, "cut_off")])
+def test_a_reply_that_ends_early_overflows_only_for_want_of_room(tmp_path, window, outcome):
+    server = Double()
+    server.deltas = [delta("length", reasoning="Hmm.")]
+    server.usage = lambda tokens, _: {"prompt_tokens": tokens, "completion_tokens": 100}
+    with serving(server):
+        out = run(tmp_path, server.url, measure=["tool_choice"], max_requests=1, window=window)
+    assert outcomes(out, "choices") == [outcome]
+
+
+def test_cells_with_tools_are_not_measured_on_a_server_that_drops_them(tmp_path):
+    server = Double()
+    server.render = lambda body: json.dumps(body["messages"])
+    with serving(server):
+        out = run(tmp_path, server.url, measure=["cost", "tool_choice"])
+    assert outcomes(out, "cells") == ["unsupported"] and not rows(out) and not rows(out, "choices")
+
+
+def test_a_server_without_counts_is_named_as_such(tmp_path):
+    server = Double()
+    server.usage = lambda *_: {}
+    with serving(server):
+        assert "cannot see it cut a prompt" in summary(run(tmp_path, server.url, max_requests=1))
+        doctor(tmp_path / "doctor", server.url)
+    for words in ("could reuse is an estimate", "our time to the first token"):
+        assert words in summary(tmp_path / "doctor" / "run")
+
+
 def test_long_waits_are_counted(tmp_path):
     with serving(Double()) as server:
         out = run(tmp_path, server.url)
     slow = [row | {"first_token_seconds": s} for row, s in zip(rows(out), (660, 301, 61, 1), strict=True)]
     (out / "requests.jsonl").write_text("".join(json.dumps(row) + "\n" for row in slow))
     assert "11.0 min 3 2 1" in summary(out)
+    slow[0] |= dict.fromkeys(("first_token_seconds", "prefill_seconds", "timing")) | {"outcome": "timeout"}
+    (out / "requests.jsonl").write_text("".join(json.dumps(row) + "\n" for row in slow))
+    assert "over --timeout 2 1 0 1" in summary(out)
+
+
+def test_a_compaction_is_said_to_lack_its_decoding(tmp_path):
+    with serving(Double()) as server:
+        out = run(tmp_path, server.url, window=1200, reserve_tokens=400, keep_recent_tokens=100)
+    assert "summary" in {row["kind"] for row in rows(out)} and "includes their decoding" in summary(out)
+
+
+def test_a_dry_run_counts_recall(tmp_path):
+    with serving(Double()) as server:
+        (seen,) = preview(scenario(tmp_path, server.url, measure=["recall"], recall_probes=2), Options())
+    assert seen.expected_seconds > 0
 
 
 def test_a_dry_run_sends_no_session(tmp_path):

@@ -52,6 +52,7 @@ def test_cache_states(server, tmp_path):
     assert all(row["shared_tokens"] < row["preamble_tokens"] + 30 for row in rows(out, cache="timestamp"))
     assert all(r["reused_tokens"] > r["preamble_tokens"] for r in rows(out, cache="subagent") if r["request"])
     assert outcomes(out, "cells")[-2:] == ["unsupported"] * 2
+    assert "These waits are by our clock" in summary(out)
 
 
 def test_the_command_with_a_url_alone(server, tmp_path):

@@ -33,3 +33,8 @@ def test_tool_choice_and_recall_through_its_parser(server, tmp_path):
 def test_the_doctor(server, tmp_path):
     assert set(doctor(tmp_path, server.url, window_tokens=2048).values()) == {"reused"}
     assert server.ask("/health").json() == {"status": "ok"}
+
+
+def test_a_prompt_without_its_mark_is_not_taken_for_a_cut_one(server, tmp_path):
+    out = run(tmp_path, server.url, measure=["cost", "tool_choice"], max_requests=1)
+    assert outcomes(out, "choices") == ["exact"]

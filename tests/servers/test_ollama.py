@@ -1,6 +1,7 @@
 import pytest
 
 from harness.engines.servers.ollama import Ollama
+from harness.engines.servers.recognise import connect
 from harness.errors import UserError
 from tests.runs import info, rows
 from tests.servers import real
@@ -57,6 +58,13 @@ def test_the_doctor_judges_by_time(server, tmp_path):
 def test_an_unknown_model_is_refused(server, tmp_path):
     with pytest.raises(UserError, match=r"has no model 'huge'.*tiny:latest"):
         run(tmp_path, f"{server.url}#huge")
+
+
+@pytest.mark.parametrize("ending", ["/api#tiny", "/api/chat#TINY", "/#tiny:latest"])
+def test_the_ways_to_write_its_url(server, ending):
+    found = connect(server.url.removesuffix("/v1") + ending, 60, pytest.fail)
+    assert (found.kind, found.model_id, found.window_tokens) == ("Ollama", "tiny:latest", WINDOW_TOKENS)
+    assert f"OLLAMA_CONTEXT_LENGTH={WINDOW_TOKENS}" in found.process.options
 
 
 def test_it_unloads_when_asked_to(server, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 
 from harness.engines.servers.client import ServerFailed
@@ -25,6 +26,11 @@ class Ollama(Server):
     program = "ollama"
     chat_path = "/api/chat"
     can_reload = True
+
+    def _choose(self, listed: Mapping[str, Json], asked: str) -> str:
+        # Its own list, which a URL that ends in /api reaches too. Only a full name is found in the others.
+        tags = as_objects(self.client.get("/api/tags").get("models"))
+        return super()._choose({as_text(tag.get("name")): tag for tag in tags}, asked)
 
     def _learn(self, entry: Json) -> None:
         self.version = as_text(self.client.get("/api/version").get("version")) or None

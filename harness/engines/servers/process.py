@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import pairwise
+from pathlib import PurePath
 
 import psutil
 
@@ -12,20 +13,25 @@ from harness.engines import machine
 from harness.engines.residency import footprint_bytes
 
 _SAMPLE_SECONDS = 0.1
+_SETTINGS = ("OLLAMA_", "LLAMA_ARG_", "OMLX_")
 
 
 class ServerProcess:
     def __init__(self, process: psutil.Process) -> None:
         self.process = process
         self.arguments = [part for argument in process.cmdline() for part in _parts(argument)]
+        self._variables: dict[str, str] = {}
+        with suppress(psutil.Error):
+            self._variables = process.environ()
 
     def option(self, name: str) -> str | None:
         return next((value for flag, value in pairwise(self.arguments) if flag == name), None)
 
     @property
     def options(self) -> list[str]:
-        """Without any key."""
-        return [value for flag, value in pairwise(self.arguments) if "key" not in flag.lower()]
+        """Its command line and the variables that configure it, without any key."""
+        variables = [(n, f"{n}={v}") for n, v in sorted(self._variables.items()) if n.startswith(_SETTINGS)]
+        return [value for name, value in (*pairwise(self.arguments), *variables) if "key" not in name.lower()]
 
 
 @contextmanager
@@ -58,12 +64,18 @@ def find_process(port: int | None, program: str) -> ServerProcess | None:
     # Asked of each process, since on macOS the list of all connections needs root.
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if re.search(program, " ".join(process.cmdline()[:3]), re.IGNORECASE) and any(
+            if re.search(program, _program_of(process.cmdline()), re.IGNORECASE) and any(
                 each.status == psutil.CONN_LISTEN and each.laddr[1:2] == (port,)
                 for each in process.net_connections("tcp")
             ):
                 return ServerProcess(process)
     return None
+
+
+def _program_of(arguments: list[str]) -> str:
+    """Only Python's arguments name a program. Those of a tunnel may name a host that is called ollama."""
+    name = PurePath(arguments[0]).name if arguments else ""
+    return " ".join(arguments[1:4]) if name.lower().startswith("python") else name
 
 
 def _parts(argument: str) -> list[str]:

@@ -1,5 +1,6 @@
 """A URL to the adapter for whatever answers there."""
 
+import re
 from collections.abc import Callable, Sequence
 from urllib.parse import unquote
 
@@ -12,10 +13,13 @@ from harness.engines.servers.omlx import Omlx
 from harness.engines.servers.server import Server, same_model, short_name
 from harness.jsonfiles import Json, as_objects
 
+_OLLAMA_ENDPOINT = re.compile(r"/api/(chat|generate|tags)/?$")
+
 
 def connect(url: str, timeout_seconds: float, warn: Callable[[str], None]) -> Server:
     address, _, fragment = url.partition("#")
-    client, asked = Client(address, timeout_seconds), unquote(fragment).strip()
+    client = Client(_OLLAMA_ENDPOINT.sub("", address.strip()), timeout_seconds)
+    asked = unquote(fragment).strip()
     try:
         listed = as_objects(client.get("/v1/models").get("data"))
     except ServerFailed as failure:

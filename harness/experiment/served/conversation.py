@@ -1,6 +1,7 @@
 """Requests that follow one cold start, and how much of each the server could have reused."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from harness.engines.servers.server import Reply
 from harness.experiment.served.marks import Mark
@@ -29,6 +30,10 @@ class Sent:
     @property
     def seconds(self) -> float:
         return self.reply.prefill_seconds or self.reply.first_token_seconds
+
+    @property
+    def clock(self) -> Literal["server", "client"]:
+        return "server" if self.reply.prefill_seconds else "client"
 
 
 class Conversation:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from harness.context.cache_states import subagent_request
 from harness.context.condition import Condition
 from harness.engines.servers.process import watched
-from harness.engines.servers.server import Server
 from harness.experiment.plan import Cell, Plan, Step
 from harness.experiment.progress import Progress, effort
 from harness.experiment.replay import stretches
@@ -24,21 +23,24 @@ _FINAL = ("ok", "overflow", "truncated")
 _PRIMER = (Message("user", "Ready?"),)
 
 
-def supported(plan: Plan, server: Server, allow_unload: bool) -> Plan:
-    """The plan, without the steps of cells whose state cannot be made on this server."""
+def supported(sender: Sender, allow_unload: bool) -> Plan:
+    """The plan, without the steps of cells whose prompts or state cannot be made on this server."""
 
     def checked(cell: Cell) -> Cell:
-        reason = cell.steps and _obstacle(cell.condition, server, allow_unload)
+        reason = cell.steps and _obstacle(cell, sender, allow_unload)
         return (
             replace(cell, row=replace(cell.row, outcome="unsupported", reason=reason), steps=())
             if reason
             else cell
         )
 
-    return replace(plan, cells=tuple(map(checked, plan.cells)))
+    return replace(sender.plan, cells=tuple(map(checked, sender.plan.cells)))
 
 
-def _obstacle(condition: Condition, server: Server, allow_unload: bool) -> str | None:
+def _obstacle(cell: Cell, sender: Sender, allow_unload: bool) -> str | None:
+    condition, server = cell.condition, sender.server
+    if not sender.takes_tools and any(step.prompt.preamble.tools for step in cell.steps):
+        return "the server refuses or drops tools; give it a chat template that keeps them"
     for axis in _SERVER_SETTINGS:
         if getattr(condition, axis) != getattr(Condition(), axis):
             return f"{axis} is fixed when a server starts"
@@ -52,9 +54,14 @@ def _obstacle(condition: Condition, server: Server, allow_unload: bool) -> str |
 
 
 def send_requests(
-    sender: Sender, scenario: Scenario, folder: RunFolder, progress: Progress, budget_bytes: int | None
+    sender: Sender,
+    plan: Plan,
+    scenario: Scenario,
+    folder: RunFolder,
+    progress: Progress,
+    budget_bytes: int | None,
 ) -> None:
-    plan, shuffler = sender.plan, random.Random(scenario.seed)
+    shuffler = random.Random(scenario.seed)
     saved = {key_of(row) for row in folder.rows(RequestRow) if row.outcome in _FINAL}
     makers = [CellRows(plan.model, cell) for cell in plan.replayed_cells]
     jobs = [
@@ -134,7 +141,7 @@ def _measured(
         outcome="ok",
         timing="measured",
         prefill_seconds=sent.seconds,
-        prefill_clock="server" if reply.prefill_seconds else "client",
+        prefill_clock=sent.clock,
         first_token_seconds=reply.first_token_seconds,
         load_seconds=load_seconds,
         memory="measured" if peak_bytes else None,

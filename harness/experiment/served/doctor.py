@@ -47,6 +47,7 @@ def probe_cache(sender: Sender, progress: Progress) -> dict[str, Any]:
     return {
         "cold_tokens": fastest.prompt_tokens,
         "cold_seconds": fastest.seconds,
+        "prefill_clock": fastest.clock,
         "probes": [{"probe": probe} | _judged(sent, fastest) for probe, sent in probes.items()],
     }
 

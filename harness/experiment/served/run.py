@@ -31,9 +31,9 @@ def measure_served(
     progress: Progress,
     note: Callable[..., None],
 ) -> None:
-    plan = supported(plan, served.server, options.allow_unload)
-    folder.append(*(cell.row for cell in plan.cells))
     sender = Sender(served, plan, progress)
+    plan = supported(sender, options.allow_unload)
+    folder.append(*(cell.row for cell in plan.cells))
     note(server=served.facts() | {"counts_agree": sender.exact})
     responder = ServerResponder(sender, scenario)
     if "cache_reuse" in scenario.measure:
@@ -46,7 +46,7 @@ def measure_served(
             budget_bytes=options.budget_bytes,
             budget_source=options.budget_bytes and "--budget",
         )
-        send_requests(sender, scenario, folder, progress, options.budget_bytes)
+        send_requests(sender, plan, scenario, folder, progress, options.budget_bytes)
     if "tool_choice" in scenario.measure:
         if "probability" in scenario.choice_modes:
             progress.warn(f"Probability mode needs logits, so it is skipped on {plan.model.name}.")

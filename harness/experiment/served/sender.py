@@ -47,7 +47,8 @@ class Sender:
         self._in_doubt = False
         self.exact = self.takes_tools = self.marks_lead = False
         self._compare(served)
-        self._truncation = Truncation(self.exact)
+        # Apart, since a marked prompt is longer than the same one without its mark.
+        self._truncation = {marked: Truncation(self.exact) for marked in (False, True)}
 
     def _compare(self, served: Served) -> None:
         mark, system = Mark(), Section("system", "system_prompt", filler(300, 0))
@@ -55,25 +56,27 @@ class Sender:
             *mark.put(Preamble((system,), (SAMPLE_TOOL,)), _EXCHANGE), 1, self.plan.template.variables
         )
         plain = replace(chat, preamble=replace(chat.preamble, tools=()), messages=chat.messages[:1])
-        self.server.send(plain)
+        without = self.server.send(plain).prompt_tokens
         try:
-            with_tools = self.server.send(chat).prompt_tokens
-            without = self.server.send(replace(chat, preamble=plain.preamble)).prompt_tokens
+            with_tools = self.server.send(replace(plain, preamble=chat.preamble)).prompt_tokens
+            self.takes_tools = not with_tools or with_tools != without
+            theirs = self.server.send(chat).prompt_tokens or 0
         except ServerFailed as failure:
             if failure.outcome not in ("server_error", "overflow"):
                 raise
             self._progress.say(str(failure))
             chat = plain
         else:
-            self.takes_tools = not with_tools or with_tools != without
             ours = len(self.plan.renderer.prompt(chat.preamble, chat.messages).tokens)
-            self.exact = (
-                served.tokenizer != "stand-in" and abs((with_tools or 0) - ours) <= _COUNT_SLACK_TOKENS
-            )
+            self.exact = served.tokenizer != "stand-in" and abs(theirs - ours) <= _COUNT_SLACK_TOKENS
         self.marks_lead = mark.text in (self.server.rendered(chat) or "")[:_LEAD_CHARS]
         if not self.takes_tools:
             self._progress.warn(
                 f"{self.plan.model.name} refuses or drops tools. Give it a chat template that keeps them."
+            )
+        if not without:
+            self._progress.warn(
+                f"{self.plan.model.name} gives no count, so we cannot see it cut a prompt or drop tools."
             )
 
     def send(
@@ -97,7 +100,7 @@ class Sender:
                 # The count comes last, so it is asked for again, now that the prompt is cached.
                 reply.prompt_tokens = server.send(replace(chat, max_tokens=1, cold=False)).prompt_tokens
         count = reply.prompt_tokens
-        if count and self._truncation.found(unmarked or prompt, count, server.window_tokens):
+        if count and self._truncation[bool(unmarked)].found(unmarked or prompt, count, server.window_tokens):
             self._progress.warn(f"{name} cut prompts short without saying so. Raise its context length.")
             raise NoAnswer("truncated", count)
         return reply
