@@ -196,7 +196,8 @@ def _trial(model: ModelResults, name: str, answers: dict[str, list[pd.DataFrame]
             # Embedding time is known for a whole session, so each of its turns bears an equal part.
             each_seconds = cells["embedding_seconds"] / turns.groupby(level=0).size()
             embedding_seconds = each_seconds.reindex(done.index.get_level_values(0)).fillna(0).to_numpy()
-            cost = done["wait_seconds"] - done["load_seconds"].fillna(0) + embedding_seconds
+            # A server does not decode summaries, and the turns that have one are the dearest.
+            cost = (done["wait_seconds"] - done["load_seconds"].fillna(0)).fillna(cost) + embedding_seconds
         sent = done["prompt_tokens"]
         costs = pd.DataFrame(
             {"cost": cost, "sent_tokens": sent, "prefilled_tokens": sent - done["reused_tokens"]}

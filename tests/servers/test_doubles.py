@@ -6,6 +6,9 @@ import pytest
 
 from harness.experiment.dry_run import preview
 from harness.experiment.inputs import Options
+from harness.report.model import split_by_model
+from harness.report.plots import timeline
+from harness.results.frames import read_run
 from tests.runs import command, info, rows
 from tests.servers.doubles import CHAT, Double, LmStudio, Omlx, delta, serving
 from tests.servers.running import TURNS, doctor, outcomes, run, scenario, summary
@@ -19,6 +22,7 @@ def test_lm_studio(tmp_path):
     assert (entry["name"], entry["window_tokens"]) == ("some/model on LM Studio", 4096)
     assert outcomes(out, "choices") == ["exact", "wrong_tool", "exact", "wrong_tool"]
     assert outcomes(out) == ["ok"] * TURNS
+    assert "prefilled" not in timeline.draw(*split_by_model(read_run(out))).legend
     for row in rows(out):
         assert (row["reused_tokens"], row["peak_bytes"], row["cold_verified"]) == (None, None, None)
         assert row["prefill_seconds"] == row["first_token_seconds"] > 0

@@ -124,8 +124,10 @@ def shown_bars_note(count: int) -> str:
 
 def save(plot: Plot, model: ModelResults, png_path: Path) -> None:
     figure = plot.figure
-    engine = f" ({model.info['engine']})" if model.info.get("engine") else ""
-    subject = f"{short(model.name, 200)}{engine} on {machine_label(model.run.info)}."
+    server = model.info.get("server")
+    engine = f" ({model.info['engine']})" if model.info.get("engine") and not server else ""
+    place = ", asked from" if server and not server["local"] else " on"
+    subject = f"{short(model.name, 200)}{engine}{place} {machine_label(model.run.info)}."
     paragraphs = [subject, " ".join(filter(None, plot.caption)), " ".join(model.marks())]
     lines = [line for text in paragraphs for line in textwrap.wrap(printable(text), _CAPTION_CHARACTERS)]
     labels = [short(label, 90) for label in plot.legend]

@@ -40,7 +40,9 @@ def draw(model: ModelResults) -> style.Plot | None:
     caption = [
         f"{counted(len(turns), 'turn')} of {style.short(session, 80)}{setting}.",
         "A wait is the load, any compaction and the prefill." if model.timed else "",
-        "" if sources == {"measured"} else "Reuse is derived from the cache policy.",
+        ""
+        if sources == {"measured"} or "server" in model.info
+        else "Reuse is derived from the cache policy.",
     ]
     return style.Plot(figure, "A session, request by request", legend, caption)
 
@@ -69,7 +71,12 @@ def _tokens(chart: Axes, rows: pd.DataFrame) -> dict[str, Artist]:
     legend: dict[str, Artist] = {}
     # Each layer is drawn from zero, over the taller one before it.
     layers = [("prefilled", prompt, style.ORANGE), ("reused", reused, style.SKY)]
-    if (shared > reused).any():
+    if done["reused_tokens"].isna().any():
+        layers = [
+            ("new", prompt, style.ORANGE),
+            ("could be reused; the server does not tell", shared, style.SKY),
+        ]
+    elif (shared > reused).any():
         layers.insert(1, ("prefilled, though shared", shared, style.RED))
     for label, tokens, colour in layers:
         legend[label] = chart.stairs(tokens, edges, fill=True, color=colour, linewidth=0)
