@@ -10,7 +10,7 @@ from harness.report.accuracy import accuracies
 from harness.report.model import ModelResults
 from harness.report.recall import answered
 from harness.results.frames import condition_id
-from harness.results.paired import Rate, difference, rate
+from harness.results.paired import Rate, difference, margin_of_mean, rate
 from harness.results.rows import ConditionValues
 
 _TRIED = ("variant", *TECHNIQUE_AXES)
@@ -221,7 +221,6 @@ def _change(both: pd.DataFrame) -> Change | None:
         return None
     ratio = both["ours"].sum() / both["theirs"].sum()
     residuals = (both["ours"] - ratio * both["theirs"]) / both["theirs"].mean()
-    # `difference` allows for one more disagreement of one unit. That suits a score, so here a unit is tiny.
-    units = 1e6
-    margin = difference((units * residuals).tolist(), both.index.get_level_values(0).tolist()).margin
-    return Change(float(ratio - 1), None if margin is None else margin / units)
+    return Change(
+        float(ratio - 1), margin_of_mean(residuals.tolist(), both.index.get_level_values(0).tolist())
+    )

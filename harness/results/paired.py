@@ -65,6 +65,12 @@ def difference(differences: Sequence[float], clusters: Sequence[str], comparison
     return Difference(mean, pairs, critical * math.sqrt(variance), detectable)
 
 
+def margin_of_mean(values: Sequence[float], clusters: Sequence[str]) -> float | None:
+    """Half the width of Student's interval on clusters, for figures that are not scores."""
+    variance, count = _variance_of_mean(np.asarray(values, dtype=float), clusters)
+    return None if count < 2 else _quantile(1 - LEVEL / 2, count - 1) * math.sqrt(variance)
+
+
 def _variance_of_mean(values: NDArray[np.float64], clusters: Sequence[str]) -> tuple[float, int]:
     """By leaving out one cluster at a time, which holds up with few and unequal ones. Also their number."""
     members = np.unique(clusters, return_inverse=True)[1]

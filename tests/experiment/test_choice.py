@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+from dataclasses import replace
 
 import pytest
 
@@ -9,11 +10,14 @@ from harness.experiment.generation import Generator
 from harness.experiment.inputs import Options, read_inputs
 from harness.experiment.scoring import judge_call, judge_text
 from harness.results.misses import misses_folder
+from harness.sessions.export import chat_body
 from harness.sessions.model import ToolCall
 from harness.shipped import DATA
 from harness.tools.definition import Tool
+from harness.tools.twins import make_twins
 from tests import tiny_models
 from tests.conftest import SMOL
+from tests.conversations import shipped
 from tests.runs import FIX_BUG, command, info, rows, run, write_scenario
 
 CALL = '<tool_call>[{"name": "%s", "arguments": {"command": "ls"}}]</tool_call>'
@@ -220,3 +224,19 @@ def test_an_endless_call_on_a_task_is_cut_off_early(tmp_path, tiny, tiny_name, m
     assert [
         row["outcome"] for row in rows(run(tmp_path, tiny_name("dense", "llama"), **keys), "choices")
     ] == ["cut_off"]
+
+
+def test_the_own_twins_suite_tries_a_users_twins_in_every_place(tmp_path):
+    last = shipped("fix-bug").requests[-1]
+    tools = (*last.preamble.tools, *make_twins(last.preamble.tools, 2, last.preamble.tools))
+    path = tmp_path / "mine.json"
+    path.write_text(json.dumps(chat_body(replace(last, preamble=replace(last.preamble, tools=tools)))))
+    inputs = read_inputs("own-twins", Options(models=[f"{SMOL}:Q4_0"], sessions=[path]), print)
+    found = plan_decisions(inputs.plans[0], inputs.scenario)
+    assert {(d.values["own_twins"], d.arm, len(d.tools), "read_file" in d.tools) for d in found} == {
+        ("removed", "main", 4, False),
+        ("beside", "main", 6, True),
+        ("beside", "unrelated", 6, False),
+        ("replace", "main", 4, True),
+    }
+    assert all(d.is_right("read_file") for d in found if d.expected == ("read",))

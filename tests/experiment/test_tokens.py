@@ -10,7 +10,7 @@ from harness.errors import UserError
 from harness.experiment.inputs import Options, read_inputs
 from harness.experiment.plan import make_plan
 from harness.experiment.request_rows import CellRows
-from harness.experiment.scenario import Scenario, find_scenario, read_scenario, suite_names
+from harness.experiment.scenario import Scenario, suite_names
 from harness.prompts.probing import choose_template
 from harness.shipped import DATA
 from harness.tools.reading import catalogue
@@ -137,10 +137,9 @@ def test_an_inferred_preamble_is_marked_on_every_row(tmp_path, samples):
     assert {row["preamble_inferred"] for row in marked} == {True}
 
 
-@pytest.mark.parametrize("suite", suite_names())
+# One needs a server, and the other the user's own tools. Each has its own test.
+@pytest.mark.parametrize("suite", sorted(set(suite_names()) - {"cache-doctor", "own-twins"}))
 def test_every_suite_has_a_baseline_that_runs(suite):
-    if "cache_reuse" in read_scenario(find_scenario(suite)).measure:
-        pytest.skip("this suite needs a running server")
     plan = read_inputs(suite, Options(models=[MODEL]), print).plans[0]
     assert plan.cells[0].row.outcome == "ok"
     assert all(step.script for step in plan.cells[0].steps)
