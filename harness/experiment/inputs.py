@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.context.condition import MAX_TOKENS
 from harness.context.user_steps import UserStep
 from harness.costs.memory import Settings
 from harness.engines.servers import TIMEOUT_SECONDS
 from harness.engines.worker import check_settings
 from harness.errors import UserError
 from harness.experiment.plan import Plan, make_plan
-from harness.experiment.scenario import Scenario, find_scenario, read_scenario
+from harness.experiment.scenario import Scenario, find_scenario, read_scenario, refuse_unknown
 from harness.experiment.served.opening import Served, open_served
 from harness.models.model import Model
 from harness.models.names import is_server
@@ -76,6 +77,7 @@ def read_inputs(
     on_tasks = not sessions or (scenario.decisions == "tasks" and not options.sessions)
     on_tasks = on_tasks and scenario.measure != ["cache_reuse"]
     planned_sessions = [*sessions, shipped_tasks()] if on_tasks else sessions
+    _check_tool_names(scenario, planned_sessions)
     models, servers = _models(names, scenario, options, warn)
     published = [model.name for model in models]
     if twice := next((name for name in published if published.count(name) > 1), None):
@@ -104,6 +106,14 @@ def read_inputs(
     return Inputs(path.stem, scenario, sessions, tool_pool, plans, servers)
 
 
+def _check_tool_names(scenario: Scenario, sessions: Sequence[Session]) -> None:
+    """A misspelt name would take nothing away, and read as a cut that has no effect."""
+    preambles = {request.preamble for session in sessions for request in session.requests}
+    offered = sorted({tool.name for preamble in preambles for tool in preamble.tools})
+    named = (name for _, condition in scenario.conditions(MAX_TOKENS) for name in condition.without_tools)
+    refuse_unknown(named, offered, "tool in without_tools,")
+
+
 def _models(
     names: Sequence[str], scenario: Scenario, options: Options, warn: Callable[[str], None]
 ) -> tuple[list[Model], dict[str, Served]]:
@@ -124,6 +134,10 @@ def _sessions(
 ) -> list[Session]:
     measures = set(scenario.measure) - {"cache_reuse"}
     on_tasks = not paths and measures - {"tokens"} == {"tool_choice"} and scenario.decisions != "sessions"
+    if on_tasks and options.preamble:
+        raise UserError(
+            "--preamble is for sessions, and the shipped tasks have their own. Give --sessions too."
+        )
     if on_tasks or not measures:
         return []
     if not paths:

@@ -127,13 +127,13 @@ def read_scenario(path: Path, window_tokens: int | None = None, other_sessions: 
 
 def _checked(table: dict[str, Any], path: Path) -> Scenario:
     settings = [name for name in Scenario.model_fields if name != "fixed"]
-    _refuse_unknown(table, [*settings, *AXES], "key")
+    refuse_unknown(table, [*settings, *AXES], "key")
     if not isinstance(table.setdefault("vary", {}), dict):
         raise UserError("vary must be a table. Write [vary] on a line of its own, with the axes below it.")
     vary = {axis: _as_list(values) for axis, values in _lowered(table["vary"]).items()}
     if misplaced := [name for name in vary if name in settings]:
         raise UserError(f"{misplaced[0]} cannot be varied. Move it above [vary].")
-    _refuse_unknown(vary, AXES, "axis")
+    refuse_unknown(vary, AXES, "axis")
     for axis, values in vary.items():
         if not values or axis in table:
             raise UserError(f"{axis} needs either one value above [vary] or a list of values under it.")
@@ -166,7 +166,7 @@ def _variants(tables: Any, vary: dict[str, Any]) -> dict[str, dict[str, Any]]:
         raise UserError(f"the variant {BASELINE!r} is the baseline, and is always run. Choose another name.")
     variants = {name: _lowered(table) for name, table in tables.items()}
     for name, table in variants.items():
-        _refuse_unknown(table, AXES, "axis")
+        refuse_unknown(table, AXES, "axis")
         if twice := [axis for axis in table if axis in vary]:
             raise UserError(f"{twice[0]} is set both under [vary] and in the variant {name}. Keep one.")
     return variants
@@ -220,7 +220,7 @@ def _first_problem(error: ValidationError) -> UserError:
     return UserError(f"{problem['loc'][0]} cannot be {problem['input']!r:.60}: {wanted}.")
 
 
-def _refuse_unknown(names: Iterable[str], known: Iterable[str], noun: str) -> None:
+def refuse_unknown(names: Iterable[str], known: Iterable[str], noun: str) -> None:
     known = list(known)
     for name in names:
         if name not in known:

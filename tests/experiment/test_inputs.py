@@ -65,3 +65,14 @@ def test_the_window_for_a_scenarios_sessions_does_not_hold_for_others(written):
 def test_an_address_without_its_scheme(written, address):
     with pytest.raises(UserError, match="Put http:// before it"):
         read_inputs(written(), Options(models=[address]), print)
+
+
+def test_a_tool_that_no_session_offers_cannot_be_taken_away(tmp_path):
+    path = write_scenario(tmp_path, "unused", {"without_tools": [[], ["Bash"]]}, measure=["tokens"])
+    with pytest.raises(UserError, match="'Bash'. Did you mean bash"):
+        read_inputs(path, Options(), print)
+
+
+def test_a_preamble_is_not_silently_ignored_on_the_tasks():
+    with pytest.raises(UserError, match="--preamble is for sessions"):
+        read_inputs("duplicate-tools", Options(preamble=FIX_BUG), print)
