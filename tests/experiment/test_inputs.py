@@ -69,7 +69,7 @@ def test_an_address_without_its_scheme(written, address):
 
 def test_a_tool_that_no_session_offers_cannot_be_taken_away(tmp_path):
     path = write_scenario(tmp_path, "unused", {"without_tools": [[], ["Bash"]]}, measure=["tokens"])
-    with pytest.raises(UserError, match="'Bash'. Did you mean bash"):
+    with pytest.raises(UserError, match=r"'Bash'\. Did you mean bash"):
         read_inputs(path, Options(), print)
 
 
