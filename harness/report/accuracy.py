@@ -51,10 +51,6 @@ class Arm:
                 totals[name] = totals.get(name, 0) + share
         return totals
 
-    @property
-    def label(self) -> ConditionValues:
-        return self.condition | {"arm": self.name}
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -77,6 +73,12 @@ class Accuracy:
     @property
     def labelled(self) -> bool:
         return bool(self.arms[0].rows["labelled"].astype(bool).all())
+
+    @property
+    def labels(self) -> list[ConditionValues]:
+        """For each arm, with the same axes in the same order."""
+        unset: ConditionValues = {axis: "-" for arm in self.arms for axis in arm.condition}
+        return [unset | arm.condition | {"arm": arm.name} for arm in self.arms]
 
     @cached_property
     def baseline(self) -> Arm | None:

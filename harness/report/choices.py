@@ -15,6 +15,10 @@ _DETAILS = {
     "prose_limit": "stopped in prose",
     "tool_absent": "needed tool absent",
 }
+_GUESSING = (
+    "Equivalent twins make more of the list right, so even a model that guesses does better with them than "
+    "with their control. Read both comparisons."
+)
 
 
 def title_of(accuracy: Accuracy) -> str:
@@ -97,13 +101,15 @@ def _blocks(accuracy: Accuracy) -> list[Block]:
         weakness_of(accuracy),
     ]
     blocks: list[Block] = [
-        *condition_table(f"{title_of(accuracy)}.", [arm.label for arm in arms], rows),
+        *condition_table(f"{title_of(accuracy)}.", accuracy.labels, rows),
         Paragraph(" ".join(filter(None, notes))),
     ]
     if comparisons:
         labels = [each.arm.condition | {"against": each.against} for each in comparisons]
         title = f"Paired differences in the share right, in points ({_MODES[accuracy.mode]})."
         blocks += condition_table(title, labels, list(map(_comparison_row, comparisons)), every_axis=True)
+    if any(each.against == "control" and each.difference.found for each in comparisons):
+        blocks.append(Paragraph(_GUESSING))
     if any(each.difference.margin for each in comparisons):
         blocks.append(
             Paragraph(

@@ -23,7 +23,7 @@ def draw(model: ModelResults, mode: ChoiceMode) -> style.Plot | None:
     if not accuracy:
         return None
     arms = accuracy.arms[: style.MAX_BARS]
-    labels = [arm.label for arm in arms]
+    labels = accuracy.labels[: style.MAX_BARS]
     figure, chart = style.bar_chart(labels, varied_axes(labels))
     outline = [withStroke(linewidth=3, foreground="white")]
     for row, arm in enumerate(arms):
