@@ -73,4 +73,4 @@ class Progress:
 
 
 def _wording(message: str) -> str:
-    return " ".join(word for word in message.split() if not word.replace(".", "").isdecimal())
+    return " ".join(word for word in message.split() if not word.replace(".", "").rstrip("%").isdecimal())

@@ -1,5 +1,6 @@
 """Tool choice in words and tables."""
 
+import math
 from collections import Counter
 
 from harness.report.accuracy import SCORED, Accuracy, Arm, Comparison, accuracies
@@ -71,7 +72,7 @@ def verdict_of(difference: Difference) -> str:
         return "better" if difference.value > 0 else "worse"
     if difference.detectable >= 1:
         return "too little data to see any effect"
-    return f"no detectable effect (could see {100 * difference.detectable:.0f})"
+    return f"no detectable effect (could see {math.ceil(100 * difference.detectable)})"
 
 
 def choice_blocks(model: ModelResults) -> list[Block]:
@@ -130,7 +131,11 @@ def _arm_row(arm: Arm, accuracy: Accuracy, outcomes: list[str], unscored: list[s
     }
     for name in outcomes:
         total = arm.outcomes.get(name, 0)
-        row[name] = f"{total:,.0f}" if accuracy.mode == "generate" else known(total / (count or 1), percent)
+        row[name] = (
+            f"{total:,.0f}"
+            if accuracy.mode == "generate"
+            else known(total / count if count else None, percent)
+        )
     row |= {label: known(details[name] or None) for name, label in _DETAILS.items()}
     return row | {f"unscored: {name}": f"{every[name]:,}" for name in unscored}
 

@@ -1,6 +1,7 @@
 """The whole experiment and its statistics, on models whose true behaviour we choose."""
 
 import random
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from harness.report.document import to_text
 from harness.report.model import split_by_model
 from harness.results.folder import RunFolder
 from harness.results.frames import read_run
+from harness.results.rows import ChoiceRow
 from harness.sessions.model import ToolCall
 from tests.conftest import SMOL
 from tests.runs import write_scenario
@@ -115,3 +117,15 @@ def test_a_cliff_is_placed_between_its_neighbours():
     assert [(c.arm.condition["fill_tokens"], c.against) for c in found] == [
         (600, "less full"), (600, "relevant"), (900, "relevant")
     ]  # fmt: skip
+
+
+def test_an_arm_that_was_not_scored_has_no_probabilities(tmp_path):
+    row = ChoiceRow(
+        model="m", session="s", condition={"tool_count": 4}, decision="s#0", mode="probability",
+        preamble_inferred=False, prompt_tokens=9, tools_offered=4, chosen="a", outcome="exact",
+        probabilities={"exact": 1.0},
+    )  # fmt: skip
+    with RunFolder.open(tmp_path, {}, {}) as folder:
+        folder.append(row, replace(row, condition={"tool_count": 8}, outcome="overflow", probabilities=None))
+    table = choice_blocks(split_by_model(read_run(tmp_path))[0])[0]
+    assert table.values["exact"] == ["100%", "-"]

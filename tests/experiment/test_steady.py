@@ -6,6 +6,7 @@ import pytest
 
 from harness.costs.memory import Settings
 from harness.experiment import steady
+from harness.experiment.progress import Progress
 from harness.experiment.steady import Job, Steady
 from harness.prompts.tokens import Tokens
 from harness.results.folder import RunFolder
@@ -71,3 +72,10 @@ def test_drift_that_lasts_is_warned_of_and_redone_by_the_next_run(machine, tmp_p
     machine.slowdown = 1.0
     machine.work(tmp_path, *(machine.job(name, done=True) for name in "abcdef"))
     assert machine.log[6:] == ["f again"] and len(machine.warnings) == 1
+
+
+def test_warnings_that_differ_in_a_percentage_are_given_once(capsys):
+    progress = Progress()
+    progress.warn("It was off by over 14%. Repeat it.")
+    progress.warn("It was off by over 11%. Repeat it.")
+    assert capsys.readouterr().err.count("Warning") == 1

@@ -13,7 +13,8 @@ from harness.report.plots import style
 from harness.report.savings import Change, Saving, savings
 
 _GAP_LOOK: dict[str, Any] = {"ha": "center", "va": "center", "color": "#777777", "backgroundcolor": "white"}
-_SCORE_LOOKS = ((style.GREEN, "o"), (style.PINK, "s"), (style.ORANGE, "D"), (style.INK, "^"))
+_RECALL_LOOKS = {"recall": (style.GREEN, "o"), "facts in prompt": (style.PINK, "s")}
+_CHOICE_LOOKS = ((style.ORANGE, "D"), (style.INK, "^"))
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
     scored = {name: (name, "score") for saving in found for name in saving.scores}
     # What a step kept does not depend on how well the model reads it.
     scored["facts in prompt"] = "recall", "in_prompt"
+    choices = [name for name in scored if name not in _RECALL_LOOKS]
+    looks = _RECALL_LOOKS | dict(zip(choices, _CHOICE_LOOKS, strict=False))
     return {
         "Window saved (%)\nright is better": [
             _Series("mean prompt", style.BLUE, "o", [saving.mean_change for saving in found], -100),
@@ -82,8 +85,8 @@ def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
             _Series(cost, style.RED, "o", [saving.cost_change for saving in found], derived=derived)
         ],
         "Change in answers (points)\nright is better": [
-            _Series(name, colour, shape, [saving.difference_in(*scored[name]) for saving in found])
-            for name, (colour, shape) in zip(scored, _SCORE_LOOKS, strict=False)
+            _Series(name, *looks[name], [saving.difference_in(*scored[name]) for saving in found])
+            for name in scored
         ],
     }
 
@@ -104,7 +107,7 @@ def _draw_panel(chart: Axes, label: str, series: list[_Series]) -> None:
     # With few sessions a whisker can run far past what is possible, and would flatten all the rest.
     values = [each.scale * change.value for each in series for change in each.changes if change]
     low, high = chart.get_xlim()
-    low, high = max(low, min(-105, 1.5 * min(values))), min(high, max(105, 1.5 * max(values)))
+    low, high = max(low, min(-105, 1.5 * min(values))), min(high, max(105, 2 * max(values)))
     chart.set_xlim(min(low, -2), max(high, 2))
     chart.set_xlabel(label)
     chart.xaxis.set_major_formatter(style.plain_numbers())
