@@ -4,11 +4,11 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from harness.context.kinds import command_of
 from harness.sessions.model import ToolCall
 
 OTHER = "(other)"
 _SHELL_TOOL = re.compile(r"bash|shell|command|exec|terminal", re.IGNORECASE)
-_COMMAND_KEYS = ("command", "cmd", "keystrokes")
 _SEPARATORS = "();&|\n"
 _PREPARING = {"cd", "pushd", "export", "set", "unset", "source", ".", "sleep"}
 _WRAPPERS = {"sudo", "env", "time", "nohup", "command", "exec", "timeout", "{", "!"}
@@ -20,12 +20,10 @@ _HEAD_CHARS = 1000
 
 def program_of(call: ToolCall) -> str | None:
     """None where the call is not to a shell."""
-    command = next((call.arguments[key] for key in _COMMAND_KEYS if call.arguments.get(key)), None)
+    command = command_of(call)
     if not command or not _SHELL_TOOL.search(call.name):
         return None
-    if isinstance(command, list):
-        command = command[2] if command[1:2] in (["-c"], ["-lc"]) and len(command) > 2 else command[0]
-    lexer = shlex.shlex(str(command)[:_HEAD_CHARS], posix=True, punctuation_chars=_SEPARATORS)
+    lexer = shlex.shlex(command[:_HEAD_CHARS], posix=True, punctuation_chars=_SEPARATORS)
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
     try:
         return _first_program(iter(lexer))

@@ -3,15 +3,11 @@
 from collections.abc import Callable
 
 from harness.context.kinds import source_of
-from harness.models.markers import encodable
+from harness.models.markers import size_bytes
 from harness.sessions.model import ToolCall
 
 Size = Callable[[str], int]
 _TAIL_SHARE = 1 / 3
-
-
-def size_bytes(text: str) -> int:
-    return len(encodable(text).encode())
 
 
 def cut(text: str, limit: int, size: Size, marker: str = "…", tail_share: float = 0) -> str:

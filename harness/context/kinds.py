@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from functools import lru_cache
 from typing import Literal
 
@@ -65,8 +66,12 @@ def reads_whole_file(call: ToolCall, kind: Kind | None) -> bool:
 
 
 def command_of(call: ToolCall) -> str:
-    command = call.arguments.get("command") or call.arguments.get("cmd") or ""
-    return str(command[-1] if isinstance(command, list) else command)
+    """The command line, also where it is given as a list of arguments or handed to a shell."""
+    command = next(filter(None, map(call.arguments.get, ("command", "cmd", "keystrokes"))), "")
+    if not isinstance(command, list):
+        return str(command)
+    is_script = command[1:2] in (["-c"], ["-lc"]) and len(command) > 2
+    return str(command[2]) if is_script else shlex.join(map(str, command))
 
 
 def source_of(call: ToolCall) -> str:

@@ -6,10 +6,11 @@ from functools import cache
 from math import sqrt
 
 from harness.context.condition import CannotBuild, Condition
-from harness.context.cutting import Size, cut, size_bytes
+from harness.context.cutting import Size, cut
 from harness.context.entries import Part, entries_in, files_in, headed_parts, spliced, with_bodies
 from harness.context.exchanges import request_text
 from harness.context.filler import filler, sized_filler
+from harness.models.markers import size_bytes
 from harness.sessions.model import Preamble, Request, Section
 from harness.tools.terms import terms_in
 

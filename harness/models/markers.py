@@ -48,3 +48,7 @@ def safe_markers(candidates: Iterable[str], added: Iterable[str]) -> tuple[str, 
 
     # The token before may swallow the whitespace that a marker starts with.
     return tuple(token for token in dict.fromkeys(candidates) if token[:1].strip() and not overlaps(token))
+
+
+def size_bytes(text: str) -> int:
+    return len(encodable(text).encode())

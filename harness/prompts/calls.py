@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from harness.jsonfiles import as_object
 from harness.prompts import probing
 from harness.prompts.template import Template
 from harness.sessions.model import ToolCall
@@ -83,7 +84,7 @@ def _tagged(name_pattern: str, argument_pattern: str) -> Callable[..., Iterator[
         name = re.match(name_pattern, body)
         if not (closed and name):
             raise ValueError("unfinished")
-        properties = tools[name[1]].parameters.get("properties") or {} if name[1] in tools else {}
+        properties = as_object(tools[name[1]].parameters.get("properties")) if name[1] in tools else {}
         pairs = re.findall(argument_pattern, body, re.S)
         yield name[1], {key: _typed(value, properties.get(key)) for key, value in pairs}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from harness.models.markers import encodable
+from harness.models.markers import size_bytes
 from harness.prompts import probing
 from harness.prompts.renderer import Prompt, Renderer, common_prefix_chars
 from harness.prompts.template import Template
@@ -39,8 +39,8 @@ def preamble_bytes(renderer: Renderer, preamble: Preamble) -> Counter[Owner]:
     text = renderer.preamble_prompt(preamble)
     sizes: Counter[Owner] = Counter()
     for mark in _preamble_marks(renderer.template, preamble, (probing.USER,), text):
-        sizes[mark.category, mark.name] += len(encodable(text[mark.start : mark.end]).encode())
-    sizes[TEMPLATE] = len(encodable(text).encode()) - sizes.total()
+        sizes[mark.category, mark.name] += size_bytes(text[mark.start : mark.end])
+    sizes[TEMPLATE] = size_bytes(text) - sizes.total()
     return sizes
 
 

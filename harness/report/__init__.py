@@ -22,6 +22,8 @@ def write_report(run_dir: Path, out_dir: Path | None = None) -> str:
         blocks = summarise(run.info, models, plots)
         if more := details(models, plots):
             (out_dir / DETAILS_FILE).write_text(to_markdown(more), encoding="utf-8")
+        else:
+            (out_dir / DETAILS_FILE).unlink(missing_ok=True)
         (out_dir / "summary.md").write_text(to_markdown(blocks), encoding="utf-8")
     except OSError as error:
         raise UserError(

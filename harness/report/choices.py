@@ -8,7 +8,8 @@ from harness.report.document import Block, Paragraph
 from harness.report.labels import counted
 from harness.report.model import ModelResults
 from harness.report.tables import TableRow, condition_table, known, percent
-from harness.results.paired import LEVEL, POWER, Difference, Rate
+from harness.results.intervals import LEVEL
+from harness.results.paired import POWER, Difference, Rate
 
 _MODES = {"generate": "free generation", "probability": "probability mode"}
 _DETAILS = {

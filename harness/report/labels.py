@@ -7,8 +7,8 @@ from harness.results.rows import ConditionValues
 from harness.units import format_bytes
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def value_label(value: int | str | None) -> str:

@@ -5,7 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_UPPER_TAIL = 0.975
+LEVEL = 0.05
+_UPPER_TAIL = 1 - LEVEL / 2
 # For normal noise, the standard error of a median is at most this many times that of a mean.
 _MEDIAN_WIDENING = math.sqrt(math.pi / 2)
 
@@ -15,6 +16,12 @@ class Estimate:
     value: float
     margin: float | None = None
     """Half the interval's width, as a fraction of the value. None where nothing was repeated."""
+
+
+def student_quantile(share: float, freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, share))
 
 
 def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
@@ -31,12 +38,10 @@ def total_estimate(sum_of_medians: float, repeat_totals: Sequence[float]) -> Est
     repeats = len(repeat_totals)
     if repeats < 2 or sum_of_medians <= 0:
         return Estimate(sum_of_medians)
-    from scipy.special import stdtrit
-
     error = statistics.stdev(repeat_totals) / math.sqrt(repeats)
     if repeats > 2:  # The median of two is their mean.
         error *= _MEDIAN_WIDENING
-    return Estimate(sum_of_medians, float(stdtrit(repeats - 1, _UPPER_TAIL)) * error / sum_of_medians)
+    return Estimate(sum_of_medians, student_quantile(_UPPER_TAIL, repeats - 1) * error / sum_of_medians)
 
 
 def ratio_estimate(top: Estimate, bottom: Estimate) -> Estimate | None:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.results.intervals import wilson_interval
+from harness.results.intervals import LEVEL, student_quantile, wilson_interval
 
-LEVEL = 0.05
 POWER = 0.8
 
 
@@ -43,7 +42,9 @@ def rate(scores: Sequence[float], clusters: Sequence[str]) -> Rate:
     spread = mean * (1 - mean)
     # Clustering may cost trials and never adds any. With no variation, only whole clusters are sure trials.
     trials = spread / max(variance, float(values.var()) / len(values)) if values.var() > 1e-12 else count
-    trials *= (_quantile(1 - LEVEL / 2, len(values) - 1) / _quantile(1 - LEVEL / 2, count - 1)) ** 2
+    trials *= (
+        student_quantile(1 - LEVEL / 2, len(values) - 1) / student_quantile(1 - LEVEL / 2, count - 1)
+    ) ** 2
     return Rate(mean, wilson_interval(mean * trials, trials))
 
 
@@ -53,8 +54,8 @@ def difference(differences: Sequence[float], clusters: Sequence[str], comparison
     mean, pairs, (variance, count) = float(values.mean()), len(values), _variance_of_mean(values, clusters)
     if count < 2:
         return Difference(mean, pairs, None, None)
-    critical = _quantile(1 - LEVEL / 2 / comparisons, count - 1)
-    reach = critical + _quantile(POWER, count - 1)
+    critical = student_quantile(1 - LEVEL / 2 / comparisons, count - 1)
+    reach = critical + student_quantile(POWER, count - 1)
     if not np.isin(values, (-1, 0, 1)).all():
         return Difference(mean, pairs, critical * math.sqrt(variance), reach * math.sqrt(variance))
     # As if one more pair had disagreed (Agresti and Min), so that no disagreement does not read as certainty.
@@ -68,7 +69,7 @@ def difference(differences: Sequence[float], clusters: Sequence[str], comparison
 def margin_of_mean(values: Sequence[float], clusters: Sequence[str]) -> float | None:
     """Half the width of Student's interval on clusters, for figures that are not scores."""
     variance, count = _variance_of_mean(np.asarray(values, dtype=float), clusters)
-    return None if count < 2 else _quantile(1 - LEVEL / 2, count - 1) * math.sqrt(variance)
+    return None if count < 2 else student_quantile(1 - LEVEL / 2, count - 1) * math.sqrt(variance)
 
 
 def _variance_of_mean(values: NDArray[np.float64], clusters: Sequence[str]) -> tuple[float, int]:
@@ -79,9 +80,3 @@ def _variance_of_mean(values: NDArray[np.float64], clusters: Sequence[str]) -> t
         return math.nan, count
     without = (values.sum() - sums) / (len(values) - sizes)
     return float((count - 1) / count * np.sum((without - values.mean()) ** 2)), count
-
-
-def _quantile(share: float, freedom: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, share))

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.context.cutting import cut, size_bytes
+from harness.context.cutting import cut
+from harness.models.markers import size_bytes
 from harness.sessions.model import Preamble
 from harness.sessions.stand_in import inferred_tools
 from tests.conversations import texts

@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 
 from harness.context.condition import CannotBuild
-from harness.context.cutting import size_bytes
 from harness.context.entries import entries_in, files_in
+from harness.models.markers import size_bytes
 from harness.sessions.model import Preamble, Section
 from tests.conversations import shipped
 from tests.steps import ISSUE, SYSTEM, TOOLS, built, call, said, session, user

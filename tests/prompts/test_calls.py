@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from harness.prompts.calls import SYNTAXES, syntax_of, written_call_name
 from harness.sessions.model import Message, ToolCall
+from harness.tools.definition import Tool
 from tests.conversations import EVERY_TEMPLATE, TEMPLATES, TOOLS, renderer_for, template_id
 
 OFFERED = {tool.name: tool for tool in TOOLS}
@@ -107,3 +108,9 @@ def test_we_read_calls_as_mlx_lm_does(ours, theirs, body):
 @pytest.mark.parametrize("reasoning", ["[THINK]%s[/THINK]", "<|channel|>analysis<|message|>%s<|end|>"])
 def test_reasoning_is_not_prose(reasoning):
     assert JSON.split(reasoning % "Let me see." + "Now.<tool_call>[") == ("Now.", "<tool_call>[")
+
+
+def test_a_schema_with_odd_properties_does_not_stop_a_call_being_read():
+    tools = {"odd": Tool("odd", "", {"properties": ["path"]})}
+    written = "<tool_call><function=odd><parameter=path>a</parameter></function></tool_call>"
+    assert SYNTAXES[1].first_call(written, tools).arguments == {"path": "a"}

@@ -33,10 +33,6 @@ def listed(names: Sequence[str], most: int = 40) -> str:
     return ", ".join(clipped(name, 64) for name in names[:most]) + rest
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}"
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from harness.audit.at_rest import STAND_IN
-from harness.audit.display.layout import ROWS, category, clipped, counted, listed, number, share, table
+from harness.audit.display.layout import ROWS, category, clipped, listed, number, share, table
 from harness.audit.findings import Audit
 from harness.audit.tools import MIN_REPLIES, GivenTool, ToolCost
 from harness.report.document import Block, Bullets, Heading, Paragraph
+from harness.report.labels import counted
 
 
 def at_rest(audit: Audit) -> Iterator[Block]:

@@ -5,10 +5,11 @@ from itertools import chain
 
 from harness.audit.cuts import Cut
 from harness.audit.display import history, preamble
-from harness.audit.display.layout import WIDTH, category, counted, counted_with, listed, number, share, table
+from harness.audit.display.layout import WIDTH, category, counted_with, listed, number, share, table
 from harness.audit.findings import Audit
 from harness.audit.newest import HOW_TO_CAPTURE
 from harness.report.document import Block, Bullets, Heading, Paragraph, to_text
+from harness.report.labels import counted
 from harness.units import format_bytes, format_seconds
 
 

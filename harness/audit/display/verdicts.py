@@ -3,8 +3,9 @@
 import math
 
 from harness.audit.check import EXIT_CODES, Checked, Verdict
-from harness.audit.display.layout import ROWS, WIDTH, clipped, counted, counted_with, table
+from harness.audit.display.layout import ROWS, WIDTH, clipped, counted_with, table
 from harness.report.document import Block, Paragraph, to_text
+from harness.report.labels import counted
 
 
 def report(checked: Checked) -> str:

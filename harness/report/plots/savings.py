@@ -75,7 +75,7 @@ def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
     # What a step kept does not depend on how well the model reads it.
     scored["facts in prompt"] = "recall", "in_prompt"
     choices = [name for name in scored if name not in _RECALL_LOOKS]
-    looks = _RECALL_LOOKS | dict(zip(choices, _CHOICE_LOOKS, strict=False))
+    looks = dict(zip(choices, _CHOICE_LOOKS, strict=False)) | _RECALL_LOOKS
     return {
         "Window saved (%)\nright is better": [
             _Series("mean prompt", style.BLUE, "o", [saving.mean_change for saving in found], -100),
@@ -85,8 +85,9 @@ def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
             _Series(cost, style.RED, "o", [saving.cost_change for saving in found], derived=derived)
         ],
         "Change in answers (points)\nright is better": [
-            _Series(name, *looks[name], [saving.difference_in(*scored[name]) for saving in found])
-            for name in scored
+            _Series(name, colour, shape, [saving.difference_in(*scored[name]) for saving in found])
+            for name, (colour, shape) in looks.items()
+            if name in scored
         ],
     }
 
