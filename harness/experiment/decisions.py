@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import get_args
@@ -14,7 +14,7 @@ from harness.experiment.plan import Cell, Plan
 from harness.experiment.scenario import Scenario
 from harness.prompts.renderer import Prompt
 from harness.results.rows import ChoiceMode, ConditionValues
-from harness.sessions.model import Message, Preamble, Request, Session
+from harness.sessions.model import Message, Preamble, Request
 from harness.sessions.tasks import is_tasks
 from harness.tools.definition import Tool
 from harness.tools.twins import TwinKind
@@ -64,6 +64,15 @@ def answer_values(cell: Cell) -> ConditionValues:
     return {axis: value for axis, value in cell.values.items() if axis not in COST_AXES}
 
 
+def answering_cells(cells: Iterable[Cell]) -> list[Cell]:
+    """Of those that can run, the first of each set that differs only in cost."""
+    first: dict[object, Cell] = {}
+    for cell in cells:
+        if cell.steps:
+            first.setdefault((cell.session, frozenset(answer_values(cell).items())), cell)
+    return list(first.values())
+
+
 class _Sample:
     def __init__(self, plan: Plan, scenario: Scenario) -> None:
         self._plan, self._scenario = plan, scenario
@@ -80,11 +89,7 @@ class _Sample:
         self._originals = cache(originals_of)
 
     def decisions(self) -> Iterator[Decision]:
-        cells: dict[tuple[Session, frozenset[object]], Cell] = {}
-        for cell in self._plan.cells:
-            if cell.steps and cell.session in self._sessions:
-                cells.setdefault((cell.session, frozenset(answer_values(cell).items())), cell)
-        for cell in cells.values():
+        for cell in answering_cells(cell for cell in self._plan.cells if cell.session in self._sessions):
             for arm, requests in self._arms(cell):
                 # One order at a time, since the renderer is quick on a prompt that extends the last.
                 sampled = [(self._ranks.get((cell.session, r.position)), r) for r in requests]
@@ -100,7 +105,7 @@ class _Sample:
             try:
                 yield "unrelated", self._plan.context.requests(cell.session, self._shared(cell, control))
             except CannotBuild:
-                return  # The report says that this condition has no control.
+                return  # The condition is then compared with the baseline alone.
 
     def _shared(self, cell: Cell, control: Condition) -> Condition:
         """Kinds of twin that are as long as each other have one control, which is then run once."""

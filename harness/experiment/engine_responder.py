@@ -58,8 +58,8 @@ class EngineResponder:
         for ids in self._generator.reply(settings, prompt, limit_tokens, hints):
             earlier[0] = self._last_reply = ids
             output, ended = thinking + tokenizer.decode(ids), ids[-1] in self._model.stop_ids
-            prose_tokens, call_tokens = (len(tokenizer.encode(part)) for part in syntax.split(output))
-            if prose_tokens > self._scenario.max_prose_tokens:
+            prose, call_text = syntax.split(output)
+            if len(tokenizer.encode(prose)) > self._scenario.max_prose_tokens:
                 return judge_text(decision, output, "prose_limit")
             try:
                 if call := syntax.first_call(output, decision.tools):
@@ -67,7 +67,7 @@ class EngineResponder:
             except ValueError:
                 if ended:
                     return Answer("malformed", output)
-                if call_tokens > _TASK_CALL_TOKENS and is_tasks(decision.cell.session):
+                if is_tasks(decision.cell.session) and len(tokenizer.encode(call_text)) > _TASK_CALL_TOKENS:
                     return Answer("cut_off", output)
             if ended:
                 return judge_text(decision, output)

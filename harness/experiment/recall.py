@@ -10,7 +10,7 @@ from harness.context.planting import VALUE, Probe, asking, plant
 from harness.costs.memory import Settings
 from harness.engines.worker import EngineStopped
 from harness.experiment.bench import Bench
-from harness.experiment.decisions import answer_values
+from harness.experiment.decisions import answer_values, answering_cells
 from harness.experiment.generation import Generator
 from harness.experiment.plan import Cell, Plan
 from harness.experiment.progress import Progress
@@ -99,13 +99,8 @@ def plan_questions(plan: Plan, scenario: Scenario) -> list[Question]:
         planted, probes = plant(session, scenario.recall_probes, scenario.seed)
         return [(probe, asking(planted, probe)) for probe in probes]
 
-    cells: dict[object, Cell] = {}
-    for cell in plan.replayed_cells:
-        if cell.steps:
-            cells.setdefault((cell.session, frozenset(answer_values(cell).items())), cell)
-
     def questions() -> Iterator[Question]:
-        for cell in cells.values():
+        for cell in answering_cells(plan.replayed_cells):
             for probe, session in probed(cell.session):
                 try:
                     last = plan.context.requests(session, cell.condition)[-1]

@@ -12,6 +12,7 @@ from harness.sessions.model import Compaction, Message, Preamble, Section, ToolC
 from harness.sessions.pi_messages import summary_message
 from harness.sessions.tasks import shipped_tasks
 from tests.conversations import session_of
+from tests.sessions.builders import assert_calls_are_answered
 from tests.steps import ISSUE, STEPS, SYSTEM, TOOLS, built, size
 
 FILE = "## /AGENTS.md\n\n# Shop\nBe brief.\n## Tests\n{0}\n## Issues\n{0}"
@@ -91,14 +92,7 @@ def sessions(draw):
 
 def assert_valid(messages):
     assert messages[0].role == "user"
-    waiting = []
-    for message in messages:
-        if message.role == "tool":
-            waiting.remove(message.call_id)
-        else:
-            assert not waiting
-            waiting = [call.id for call in message.calls]
-    assert not waiting
+    assert_calls_are_answered(messages)
 
 
 def as_sent(renderer, request):
