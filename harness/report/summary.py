@@ -11,7 +11,7 @@ from harness.report.savings import tries_techniques
 DETAILS_FILE = "summary-details.md"
 
 
-def summarise(info: dict[str, Any], models: list[ModelResults], plots: dict[str, list[Image]]) -> list[Block]:
+def summarise(info: dict[str, Any], models: list[ModelResults], plots: list[list[Image]]) -> list[Block]:
     sessions = info.get("sessions") or []
     about = f"{counted(len(sessions), 'session')} on " if sessions else "On "
     blocks: list[Block] = [
@@ -19,9 +19,8 @@ def summarise(info: dict[str, Any], models: list[ModelResults], plots: dict[str,
         Paragraph(f"{about}{machine_label(info)}."),
         Bullets(_run_caveats(info, models)),
     ]
-    for model in models:
+    for model, images in zip(models, plots, strict=True):
         blocks += [Heading(model.name, 2), Paragraph(_setting(model)), *served.server_blocks(model)]
-        images = plots[model.name]
         if tries_techniques(model):
             blocks += [*advice.savings_blocks(model), Paragraph(cost.accuracy_note(model))]
             blocks.append(Paragraph(f"The other tables and plots are in {DETAILS_FILE}."))
@@ -32,12 +31,13 @@ def summarise(info: dict[str, Any], models: list[ModelResults], plots: dict[str,
     return blocks
 
 
-def details(models: list[ModelResults], plots: dict[str, list[Image]]) -> list[Block]:
+def details(models: list[ModelResults], plots: list[list[Image]]) -> list[Block]:
     """What a summary of techniques leaves out. Empty for any other run."""
     blocks: list[Block] = []
-    for model in filter(tries_techniques, models):
-        images = [image for image in plots[model.name] if not _shows_savings(image)]
-        blocks += [Heading(model.name, 1), Bullets(model.marks()), *_tables(model), *images]
+    for model, images in zip(models, plots, strict=True):
+        if tries_techniques(model):
+            others = [image for image in images if not _shows_savings(image)]
+            blocks += [Heading(model.name, 1), Bullets(model.marks()), *_tables(model), *others]
     return blocks
 
 

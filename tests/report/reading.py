@@ -10,7 +10,7 @@ from tests.results.synthetic import request
 def summary(path):
     run = read_run(path)
     models = split_by_model(run)
-    return summarise(run.info, models, {model.name: [] for model in models})
+    return summarise(run.info, models, [[] for _ in models])
 
 
 def prose(path):

@@ -62,7 +62,7 @@ def summary(out):
     """On one line, and without drawing the plots."""
     saved = read_run(out)
     models = split_by_model(saved)
-    return " ".join(to_text(summarise(saved.info, models, {model.name: [] for model in models})).split())
+    return " ".join(to_text(summarise(saved.info, models, [[] for _ in models])).split())
 
 
 def saved_text(out):

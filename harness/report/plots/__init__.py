@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,17 +23,18 @@ _PLOTS: dict[str, Callable[[ModelResults], style.Plot | None]] = {
 _OUR_FILE = re.compile(rf"model\d+-({'|'.join(_PLOTS)})\.(png|svg)")
 
 
-def write_plots(models: list[ModelResults], out_dir: Path) -> dict[str, list[Image]]:
-    """Draws those that there are data for, in place of any earlier ones. Returns them by model."""
+def write_plots(models: list[ModelResults], out_dir: Path) -> list[list[Image]]:
+    """Draws those that there are data for, in place of any earlier ones. Returns a list for each model."""
     for stale in (out_dir / "plots").glob("model*"):
         if _OUR_FILE.fullmatch(stale.name):
             stale.unlink()
-    images: dict[str, list[Image]] = {model.name: [] for model in models}
+    images: list[list[Image]] = [[] for _ in models]
     with style.applied():
         for number, model in enumerate(models, start=1):
             for kind, draw in _PLOTS.items():
                 if plot := draw(model):
                     path = f"plots/model{number}-{kind}.png"
-                    style.save(plot, model, out_dir / path)
-                    images[model.name].append(Image(plot.title, path))
+                    plot = replace(plot, subject=style.subject_of(model), marks=model.marks())
+                    style.save(plot, out_dir / path)
+                    images[number - 1].append(Image(plot.title, path))
     return images

@@ -58,7 +58,11 @@ class Plot:
     title: str
     legend: dict[str, Artist]
     caption: list[str]
-    """Sentences on the sample and how to read it. The model, machine and caveats are added to them."""
+    """Sentences on the sample and how to read it. Empty ones are dropped."""
+    subject: str = ""
+    """The line above them, naming the model and the machine."""
+    marks: Sequence[str] = ()
+    """The caveats below them."""
 
 
 @contextmanager
@@ -122,13 +126,17 @@ def shown_bars_note(count: int) -> str:
     return f"The first {MAX_BARS} of {count:,} rows." if count > MAX_BARS else ""
 
 
-def save(plot: Plot, model: ModelResults, png_path: Path) -> None:
-    figure = plot.figure
+def subject_of(model: ModelResults) -> str:
     server = model.info.get("server")
     engine = f" ({model.info['engine']})" if model.info.get("engine") and not server else ""
     place = ", asked from" if server and not server["local"] else " on"
-    subject = f"{short(model.name, 200)}{engine}{place} {machine_label(model.run.info)}."
-    paragraphs = [subject, " ".join(filter(None, plot.caption)), " ".join(model.marks())]
+    return f"{short(model.name, 200)}{engine}{place} {machine_label(model.run.info)}."
+
+
+def save(plot: Plot, png_path: Path) -> None:
+    """Writes the PNG, and the SVG beside it. Draw and save within `applied()`."""
+    figure = plot.figure
+    paragraphs = [plot.subject, " ".join(filter(None, plot.caption)), " ".join(plot.marks)]
     lines = [line for text in paragraphs for line in textwrap.wrap(printable(text), _CAPTION_CHARACTERS)]
     labels = [short(label, 90) for label in plot.legend]
     columns = max(1, _LEGEND_CHARACTERS // (max(map(len, labels), default=0) + 8))
