@@ -30,9 +30,11 @@ def _read_bytes(path: Path) -> bytes | None:
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise UserError(
-            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
-        ) from None
+        raise unreadable(path, error) from None
+
+
+def unreadable(place: object, error: OSError) -> UserError:
+    return UserError(f"Cannot read {place}: {error.strerror}. Check the path and its permissions.")
 
 
 def damaged(place: object) -> UserError:

@@ -1,10 +1,11 @@
 """A run folder as pandas data frames. Reading takes no lock, so it works while a run goes on."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import pandas as pd
 
@@ -12,6 +13,10 @@ from harness.errors import UserError
 from harness.results import files
 from harness.results.rows import CellRow, CheckRow, ChoiceRow, ConditionValues, RecallRow, RequestRow, Row
 
+MAX_RUN_DEPTH = 3
+"""How many levels below a given folder a run folder is looked for."""
+
+_ROW_TYPES = (CellRow, RequestRow, CheckRow, ChoiceRow, RecallRow)
 _NUMBERS = (int, float, int | None, float | None)
 
 
@@ -46,9 +51,54 @@ def read_info(path: Path) -> dict[str, Any]:
     return info
 
 
+def find_runs(paths: Iterable[Path]) -> list[Path]:
+    """Each path is a run folder, its run.json, or a folder with run folders beneath it.
+
+    They come in the order given, and by name within a folder. One that is reached twice counts once.
+    """
+    runs: dict[Path, Path] = {}
+    for path in paths:
+        for folder in _runs_at(path.expanduser()):
+            read_info(folder)
+            runs.setdefault(folder.resolve(), folder)
+    if not runs:
+        raise UserError("No run folder was given. Name the --out of a run.")
+    return list(runs.values())
+
+
+def _runs_at(path: Path) -> list[Path]:
+    try:
+        if path.is_file() and path.name.lower() == files.RUN_FILE:
+            return [path.parent]
+        if not path.exists():
+            raise UserError(f"{path} is not a run folder: it does not exist. Name the --out of a run.")
+        found = _runs_beneath(path, MAX_RUN_DEPTH) if path.is_dir() else []
+    except OSError as error:
+        raise files.unreadable(error.filename or path, error) from None
+    if not found:
+        below = f", nor has any folder up to {MAX_RUN_DEPTH} levels below it" if path.is_dir() else ""
+        raise UserError(
+            f"{path} is not a run folder: it has no {files.RUN_FILE}{below}. Name the --out of a run."
+        )
+    return found
+
+
+def _runs_beneath(folder: Path, depth: int) -> list[Path]:
+    if (folder / files.RUN_FILE).exists():
+        return [folder]
+    children = sorted(folder.iterdir()) if depth else []
+    folders = (child for child in children if not child.name.startswith(".") and child.is_dir())
+    return [run for child in folders for run in _runs_beneath(child, depth - 1)]
+
+
 def read_run(path: Path) -> Run:
-    frames = (_frame(path, row_type) for row_type in (CellRow, RequestRow, CheckRow, ChoiceRow, RecallRow))
-    return Run(read_info(path), *frames)
+    # The version comes first, since a newer format's rows may not parse.
+    return Run(read_info(path), *(_frame(path, row_type) for row_type in _ROW_TYPES))
+
+
+@cache
+def _fields(row_type: type[Row]) -> dict[str, Any]:
+    return {name: hint for name, hint in get_type_hints(row_type).items() if not name.isupper()}
 
 
 def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
@@ -58,8 +108,7 @@ def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
             name: pd.Series(
                 [record.get(name) for record in records], dtype=float if hint in _NUMBERS else object
             )
-            for name, hint in get_type_hints(row_type).items()
-            if not name.isupper()
+            for name, hint in _fields(row_type).items()
         }
     except (TypeError, ValueError):
         raise files.damaged(path / row_type.FILE) from None
@@ -70,3 +119,42 @@ def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
         [condition_id(record["condition"]) for record in records], dtype=object
     )
     return pd.DataFrame(columns)
+
+
+def tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    """The public form of a `Run`'s frame: nullable types, NA for unknown, and no objects in cells.
+
+    An object becomes a column FIELD_KEY for each key, such as `condition_cache`. The prefix keeps the
+    `preamble_tokens` that was asked for apart from the one that was counted. `condition` stays, as text to
+    group by, and `expected` as a list. A column that is no row's field is passed through.
+    """
+    hints = {name: hint for row_type in _ROW_TYPES for name, hint in _fields(row_type).items()}
+    columns: dict[str, pd.Series] = {}
+    for name in frame.columns.drop("condition_id"):
+        column, hint = frame[name], hints.get(name)
+        kinds = {get_origin(kind) or kind for kind in (hint, *get_args(hint))}
+        if name == "condition":
+            columns[name] = frame["condition_id"].astype("string")
+            columns |= _spread(name, column, absent=None)
+        elif dict in kinds:
+            # Such an object splits a whole into parts, so a part that it leaves out is nothing.
+            columns |= _spread(name, column, absent=0)
+        elif hint is None or list in kinds:
+            columns[name] = column
+        elif hint in _NUMBERS:
+            whole = int in kinds and (column.dropna() % 1 == 0).all()
+            columns[name] = column.astype("Int64" if whole else "Float64")
+        else:
+            columns[name] = column.astype("boolean" if bool in kinds else "string")
+    return pd.DataFrame(columns)
+
+
+def _spread(name: str, objects: pd.Series, absent: int | None) -> dict[str, pd.Series]:
+    known = [value if isinstance(value, dict) else None for value in objects.tolist()]
+    columns = {}
+    for key in dict.fromkeys(key for value in known for key in value or ()):
+        values = [None if value is None else value.get(key, absent) for value in known]
+        kinds = set(map(type, values)) - {type(None)}
+        dtype = "Int64" if kinds <= {int} else "Float64" if kinds <= {int, float} else "string"
+        columns[f"{name}_{key}"] = pd.Series(values, index=objects.index, dtype=object).astype(dtype)
+    return columns
