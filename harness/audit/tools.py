@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.audit.at_rest import Part
-from harness.jsonfiles import as_object
+from harness.jsonvalues import as_object
 from harness.prompts.renderer import Renderer
 from harness.prompts.spans import preamble_spans, tokens_by_owner
 from harness.results.intervals import wilson_interval

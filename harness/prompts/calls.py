@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from harness.jsonfiles import as_object
+from harness.jsonvalues import as_object
 from harness.prompts import probing
 from harness.prompts.template import Template
 from harness.sessions.model import ToolCall

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.jsonfiles import MAX_DEPTH, MAX_VALUE_CHARACTERS, embedded_json
+from harness.jsonfiles import MAX_VALUE_CHARACTERS
+from harness.jsontext import MAX_DEPTH, embedded_json
 from harness.recording.bodies import Body, UnreadableError
 from harness.recording.credentials import Credentials
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count, takewhile
 
-from harness.jsonfiles import Json, as_count, as_objects, as_text, dig, total
+from harness.jsonvalues import Json, as_count, as_objects, as_text, dig, total
 from harness.sessions.agents import agent_named
 from harness.sessions.chat import (
     Interner,

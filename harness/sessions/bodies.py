@@ -4,7 +4,8 @@ import re
 from collections import Counter
 
 from harness.errors import UserError
-from harness.jsonfiles import Json, as_object, as_objects, as_text, dig, embedded_json
+from harness.jsontext import embedded_json
+from harness.jsonvalues import Json, as_object, as_objects, as_text, dig
 from harness.sessions import anthropic, responses
 from harness.sessions.outcome import Outcome, chat_outcome, chunks_of
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, Literal, TypeVar
 
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, embedded_json
+from harness.jsontext import embedded_json
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
 from harness.sessions.agents import Agent, agent_of, injected_length
 from harness.sessions.model import Message, Preamble, Section, ToolCall
 from harness.sessions.sections import split_prompt

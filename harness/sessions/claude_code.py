@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.jsonfiles import Json, as_count, as_text, as_texts, dig
+from harness.jsonvalues import Json, as_count, as_text, as_texts, dig
 from harness.sessions import anthropic
 from harness.sessions.agents import CLAUDE_CODE
 from harness.sessions.chat import is_preamble, message_from, text_of

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from harness.jsonfiles import Json, as_objects, as_text, as_texts, dig
+from harness.jsonvalues import Json, as_objects, as_text, as_texts, dig
 from harness.sessions.agents import CLAUDE_CODE
 from harness.sessions.chat import text_of, texts_of, user_wire
 from harness.sessions.model import Preamble, Section

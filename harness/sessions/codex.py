@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 from typing import Any
 
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, dig, records_in, total
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text, dig, records_in, total
 from harness.sessions import responses
 from harness.sessions.agents import CODEX, injected_length
 from harness.sessions.chat import Interner, is_preamble, message_from, role_of, split_leading, user_wire

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from harness.jsonfiles import Json, as_object
+from harness.jsonvalues import Json, as_object
 from harness.sessions.chat import call_wire
 from harness.sessions.model import Message, Preamble, Request, Session
 

@@ -7,7 +7,8 @@ from itertools import groupby, takewhile
 from pathlib import Path, PurePath
 
 from harness.errors import UserError
-from harness.jsonfiles import Json, JsonFile, as_count, as_object, as_text, as_texts, dig, records_in, total
+from harness.jsonfiles import JsonFile
+from harness.jsonvalues import Json, as_count, as_object, as_text, as_texts, dig, records_in, total
 from harness.sessions.agents import GPTME
 from harness.sessions.chat import IMAGE, Interner, message_from, result_wire, role_of, text_of
 from harness.sessions.copies import stamp

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from harness.jsonfiles import Json, json_at
+from harness.jsontext import json_at
+from harness.jsonvalues import Json
 from harness.sessions.chat import call_wire
 from harness.sessions.model import ToolCall
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from harness.errors import UserError
-from harness.jsonfiles import Json, as_objects, as_text, records_in
+from harness.jsonvalues import Json, as_objects, as_text, records_in
 from harness.sessions.agents import agent_of
 from harness.sessions.bodies import ChatBodies, body_of, is_request
 from harness.sessions.chat import ROLES, Interner, message_from, role_of, split_leading

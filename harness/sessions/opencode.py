@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, dig, total
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text, dig, total
 from harness.sessions.agents import OPENCODE, OPENCODE_QUESTION
 from harness.sessions.chat import (
     IMAGE,

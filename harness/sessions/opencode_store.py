@@ -11,18 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from harness.errors import UserError
-from harness.jsonfiles import (
-    MAX_VALUE_CHARACTERS,
-    Json,
-    JsonFile,
-    as_count,
-    as_object,
-    as_text,
-    dig,
-    embedded_json,
-    files_under,
-    records_in,
-)
+from harness.jsonfiles import MAX_VALUE_CHARACTERS, JsonFile, files_under
+from harness.jsontext import embedded_json
+from harness.jsonvalues import Json, as_count, as_object, as_text, dig, records_in
 from harness.sessions.model import Session
 from harness.sessions.opencode import sessions_of
 from harness.sessions.source import Source

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text, embedded_json, records_in, total
+from harness.jsontext import embedded_json
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text, records_in, total
 from harness.sessions.chat import REASONING_FIELDS
 
 

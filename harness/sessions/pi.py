@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from harness.jsonfiles import Json, as_count, as_object, as_text, total
+from harness.jsonvalues import Json, as_count, as_object, as_text, total
 from harness.sessions.copies import stamp
 from harness.sessions.history import Mender, frozen
 from harness.sessions.model import Compaction, Message, Request, Session, ToolCall

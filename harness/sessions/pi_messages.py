@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness.jsonfiles import Json, as_object, as_objects, as_text, dig
+from harness.jsonvalues import Json, as_object, as_objects, as_text, dig
 from harness.sessions.chat import IMAGE, REASONING_FIELDS, Failed, call_wire, message_from, text_of
 from harness.sessions.model import Message, ToolCall
 

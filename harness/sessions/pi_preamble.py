@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from harness.jsonfiles import Json, as_object, as_objects, as_text
+from harness.jsonvalues import Json, as_object, as_objects, as_text
 from harness.sessions.chat import text_of
 from harness.sessions.model import Preamble, Section
 from harness.sessions.sections import section, split_prompt

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from harness.jsonfiles import Json, as_object, as_objects, as_text, dig, total
+from harness.jsonvalues import Json, as_object, as_objects, as_text, dig, total
 from harness.sessions.chat import assistant_wire, call_wire, result_wire, text_of, texts_of, user_wire
 from harness.sessions.model import ToolCall
 from harness.sessions.outcome import Outcome

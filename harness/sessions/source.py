@@ -6,7 +6,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from harness.jsonfiles import Json, JsonFile, records_in
+from harness.jsonfiles import JsonFile
+from harness.jsonvalues import Json, records_in
 
 _HEAD_VALUES = 50
 

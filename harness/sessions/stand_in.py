@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from harness.jsonfiles import Json
+from harness.jsonvalues import Json
 from harness.sessions.agents import agent_named
 from harness.sessions.chat import IMAGE, sent_as
 from harness.sessions.export import chat_preamble

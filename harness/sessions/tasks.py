@@ -2,7 +2,8 @@
 
 from functools import cache
 
-from harness.jsonfiles import Json, JsonFile
+from harness.jsonfiles import JsonFile
+from harness.jsonvalues import Json
 from harness.sessions.model import Message, Preamble, Request, Section, Session, ToolCall
 from harness.shipped import DATA
 from harness.tools.reading import read_tools

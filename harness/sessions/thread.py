@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness.jsonfiles import Json
+from harness.jsonvalues import Json
 from harness.sessions.chat import message_from
 from harness.sessions.history import Mender, frozen
 from harness.sessions.model import Compaction, Message, Preamble, Request, Session

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.jsonfiles import Json, as_objects, as_texts, dig, total
+from harness.jsonvalues import Json, as_objects, as_texts, dig, total
 from harness.sessions.agents import SWE_AGENT
 from harness.sessions.chat import REASONING_FIELDS, Interner, role_of, split_leading
 from harness.sessions.model import Session

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from harness.jsonfiles import as_text
+from harness.jsonvalues import as_text
 
 
 class Links:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from harness.errors import UserError
-from harness.jsonfiles import Json, JsonFile, as_object, as_objects, as_text, files_under
+from harness.jsonfiles import JsonFile, files_under
+from harness.jsonvalues import Json, as_object, as_objects, as_text
 from harness.shipped import DATA
 from harness.tools.definition import Tool, ToolCategory
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from harness.engines.servers.client import ServerFailed
 from harness.engines.servers.server import Chat, Reply, Server, count_or_none, seconds_or_none
 from harness.errors import UserError
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
 from harness.models.markers import character_starts
 from harness.models.model import Model
 from harness.models.names import find_source, is_on_disk

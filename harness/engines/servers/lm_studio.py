@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from harness.engines.servers.server import Chat, Server
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
 from harness.sessions.model import Message, Preamble
 
 MODELS_PATH = "/api/v1/models"

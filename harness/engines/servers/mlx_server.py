@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from harness.engines.servers.server import Chat, Server, same_model, short_name
 from harness.errors import UserError
-from harness.jsonfiles import Json
+from harness.jsonvalues import Json
 from harness.models.model import Model
 from harness.models.names import is_on_disk
 from harness.models.resolve import open_model

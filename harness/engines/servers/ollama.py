@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.engines.servers.client import ServerFailed
 from harness.engines.servers.server import Chat, Reply, Server, WrittenCall, count_or_none, seconds_or_none
 from harness.errors import UserError
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
 from harness.models.model import Model
 from harness.models.names import is_on_disk
 from harness.models.resolve import open_model

@@ -1,7 +1,7 @@
 """oMLX. Its cache on disk outlives the server and belongs to the user, so it is never cleared."""
 
 from harness.engines.servers.server import Reply, Server, count_or_none, seconds_or_none
-from harness.jsonfiles import Json, as_object
+from harness.jsonvalues import Json, as_object
 
 
 class Omlx(Server):

@@ -11,7 +11,7 @@ from harness.engines.servers.mlx_server import MlxServer
 from harness.engines.servers.ollama import Ollama
 from harness.engines.servers.omlx import Omlx
 from harness.engines.servers.server import Server, same_model, short_name
-from harness.jsonfiles import Json, as_objects
+from harness.jsonvalues import Json, as_objects
 
 _OLLAMA_ENDPOINT = re.compile(r"/api/(chat|generate|tags)/?$")
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from harness.engines.servers.client import Client
 from harness.engines.servers.process import ServerProcess, find_process
 from harness.errors import UserError
-from harness.jsonfiles import Json, as_count, as_object, as_objects, as_text
+from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
 from harness.models.model import Engine, Model
 from harness.sessions.chat import REASONING_FIELDS
 from harness.sessions.export import chat_message

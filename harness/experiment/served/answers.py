@@ -9,7 +9,7 @@ from harness.experiment.recall import Unanswered
 from harness.experiment.scenario import Scenario
 from harness.experiment.scoring import Answer, judge_call, judge_text
 from harness.experiment.served.sender import NoAnswer, Sender
-from harness.jsonfiles import embedded_json
+from harness.jsontext import embedded_json
 from harness.prompts.calls import SYNTAXES
 from harness.prompts.probing import opens_thinking
 from harness.prompts.renderer import Prompt
