@@ -3,7 +3,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from harness.report.document import WIDTH, Bullets, Heading, Paragraph, Table, printable, to_markdown, to_text
+from harness.report.document import WIDTH, Bullets, Heading, Paragraph, Table, to_markdown, to_text
+from harness.units import printable
 
 NAMES = st.text(st.sampled_from("\\`*_[]()<>|$&~#!-+=1. a\n\x1b模"), min_size=1).filter(str.strip)
 

@@ -1,63 +1,29 @@
-"""The blocks of a summary, as plain text and as Markdown. This is where names are made harmless."""
+"""Blocks as plain text for a terminal."""
 
-import re
 import textwrap
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from rich.cells import cell_len
 
+from harness.report.document.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Folded,
+    Heading,
+    Image,
+    Link,
+    Paragraph,
+    Table,
+)
 from harness.units import printable
 
 WIDTH = 110
 _GAP = "  "
-# Inline markup, what GitHub turns into a link, and what starts a list. An underscore inside a word is inert.
-_MARKUP = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+](?!\d)")
-_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
-
-
-@dataclass(frozen=True)
-class Heading:
-    text: str
-    level: int
-
-
-@dataclass(frozen=True)
-class Paragraph:
-    text: str
-
-
-@dataclass(frozen=True)
-class Bullets:
-    items: list[str]
-
-
-@dataclass(frozen=True)
-class Image:
-    description: str
-    path: str
-
-
-Columns = dict[str, list[str]]
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    keys: Columns
-    """What each row is about. Repeated when the table is too wide for one piece."""
-    values: Columns
-
-
-Block = Heading | Paragraph | Bullets | Image | Table
 
 
 def to_text(blocks: Iterable[Block], width: int = WIDTH) -> str:
     return "\n\n".join(filter(None, (_text(block, width) for block in blocks))) + "\n"
-
-
-def to_markdown(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(filter(None, map(_markdown, blocks))) + "\n"
 
 
 def _wrap(text: str, width: int, bullet: str = "") -> str:
@@ -70,14 +36,16 @@ def _wrap(text: str, width: int, bullet: str = "") -> str:
 def _text(block: Block, width: int) -> str:
     match block:
         case Heading(text, level):
-            return _wrap(text, width) + "\n" + "=-"[level - 1] * min(width, cell_len(printable(text)))
+            return _wrap(text, width) + "\n" + "=-."[level - 1] * min(width, cell_len(printable(text)))
         case Paragraph(text):
             return _wrap(text, width)
         case Bullets(items):
             return "\n".join(_wrap(item, width, "- ") for item in items)
         case Table(title):
             return "\n".join(filter(None, (_wrap(title, width), _text_table(block, width))))
-        case Image():
+        case Code():
+            return textwrap.indent(block.shown, "    ")
+        case Image() | Link() | Folded():
             return ""
 
 
@@ -113,24 +81,3 @@ def _side_by_side(columns: list[list[str]]) -> str:
     height = max(map(len, columns))
     padded = [[" " * _width([column])] * (height - len(column)) + column for column in columns]
     return "\n".join(_GAP.join(row).rstrip() for row in zip(*padded, strict=True))
-
-
-def _escape(text: str) -> str:
-    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", printable(text).strip()))
-
-
-def _markdown(block: Block) -> str:
-    match block:
-        case Heading(text, level):
-            return "#" * level + " " + _escape(text)
-        case Paragraph(text):
-            return _escape(text)
-        case Bullets(items):
-            return "\n".join("- " + _escape(item) for item in items)
-        case Image(description, path):
-            return f"![{_escape(description)}]({path})"
-        case Table(title, keys, values):
-            body = zip(*keys.values(), *values.values(), strict=True)
-            rule = [":--"] * len(keys) + ["--:"] * len(values)
-            rows = [map(_escape, [*keys, *values]), rule, *(map(_escape, row) for row in body)]
-            return _escape(title) + "\n\n" + "\n".join("| " + " | ".join(row) + " |" for row in rows)

@@ -1,0 +1,53 @@
+"""Data frames as CSV in which a spreadsheet finds no formula."""
+
+import json
+import re
+from typing import Any
+
+import pandas as pd
+
+from harness.units import printable
+
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# Where the list separator is a semicolon, Excel starts a new cell at each one, even between quotes.
+_FORMULA_AFTER_SEMICOLON = re.compile(rf';(?=[\s"]*{_FORMULA.pattern})')
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """Unknown is empty. A column of objects becomes a column for each key, and a list becomes JSON."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    columns = [flat for name, column in frame.items() for flat in _flat(str(name), column)]
+    safe = pd.DataFrame({number: _cells(column) for number, (_, column) in enumerate(columns)})
+    safe.columns = pd.Index([_text(name) for name, _ in columns])
+    # Without the byte-order mark Excel reads UTF-8 as the local code page.
+    return "\ufeff" + safe.to_csv(index=False, lineterminator="\n")
+
+
+def _flat(name: str, column: "pd.Series[Any]") -> list[tuple[str, "pd.Series[Any]"]]:
+    column = column.reset_index(drop=True)
+    known = column.dropna()
+    if column.dtype != object or known.empty or not all(isinstance(value, dict) for value in known):
+        return [(name, column)]
+    inner = pd.DataFrame(known.tolist(), index=known.index, dtype=object).reindex(column.index)
+    return [flat for key, values in inner.items() for flat in _flat(f"{name}.{key}", values)]
+
+
+def _cells(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    cells = column.tolist()
+    texts = {cell: _text(cell) for cell in {cell for cell in cells if isinstance(cell, str)}}
+    return pd.Series([texts[cell] if isinstance(cell, str) else _other(cell) for cell in cells], dtype=object)
+
+
+def _other(cell: Any) -> Any:
+    if isinstance(cell, dict | list | tuple):
+        return _text(json.dumps(cell, ensure_ascii=False, default=str))
+    return cell if pd.api.types.is_scalar(cell) else _text(str(cell))
+
+
+def _text(text: str) -> str:
+    """Tabs and line breaks are spelled out, and an apostrophe goes before what would start a formula."""
+    shown = _FORMULA_AFTER_SEMICOLON.sub(";'", printable(text))
+    return "'" + shown if _FORMULA.match(shown) else shown
