@@ -10,7 +10,7 @@ from harness.costs.ops import Feed
 from harness.costs.profile import Profile
 from harness.experiment.host import Host
 from harness.experiment.plan import Cell, Step, feeds_in, turns_of
-from harness.experiment.replay import serve
+from harness.experiment.replay import decode_seconds, serve
 from harness.models.model import Model
 from harness.prompts.tokens import Tokens
 from harness.results.rows import CheckRow
@@ -18,6 +18,9 @@ from harness.results.rows import CheckRow
 # Shares of the longest prompt between which each sampled stretch starts: one short, one deep.
 _DEPTHS = ((0.0, 0.4), (0.6, 0.8))
 _WARM_REQUESTS = 6
+
+Timing = tuple[float, float | None]
+"""Seconds of prefill, and of one generated token."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,16 @@ def sample(
     return picked
 
 
-def measure(stretch: Sequence[Check], host: Host, advance: Callable[[Feed], None]) -> Iterator[float]:
+def measure(stretch: Sequence[Check], host: Host, advance: Callable[[Feed], None]) -> Iterator[Timing]:
     for check in stretch:
-        yield serve(check.script, len(check.step.prompt.tokens), host)[0]
+        yield serve(check.script, len(check.step.prompt.tokens), host)[:2]
         for feed in feeds_in(check.script.prefill):
             advance(feed)
 
 
-def as_rows(stretch: Sequence[Check], seconds: Sequence[float], profile: Profile) -> list[CheckRow]:
+def as_rows(
+    stretch: Sequence[Check], timings: Sequence[Timing], profile: Profile, number: int
+) -> list[CheckRow]:
     return [
         CheckRow(
             model=check.cell.row.model,
@@ -78,8 +83,13 @@ def as_rows(stretch: Sequence[Check], seconds: Sequence[float], profile: Profile
             reused_tokens=check.script.reused_tokens,
             measured_seconds=measured_seconds,
             derived_seconds=profile.seconds(check.script.prefill),
+            round=number,
+            measured_decode_seconds=decode_seconds(check.step, token_seconds),
+            derived_decode_seconds=decode_seconds(
+                check.step, profile.at("token", len(check.step.prompt.tokens))
+            ),
         )
-        for check, measured_seconds in zip(stretch, seconds, strict=True)
+        for check, (measured_seconds, token_seconds) in zip(stretch, timings, strict=True)
         if profile.covers(check.script.prefill)
     ]
 

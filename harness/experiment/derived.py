@@ -56,13 +56,14 @@ class Deriver:
         self._model, self._settings = bench.host.model, cells[0].settings
         self._profiler = Profiler(self._model, cells)
         self._saved: dict[str, Any] = bench.folder.load_json(_FILE) or {}
-        empty = {"covers": self._profiler.signature, "readings": {}, "checks": {}, "page_cached": {}}
+        empty = {"covers": self._profiler.signature, "readings": {}, "timings": {}, "page_cached": {}}
         name = label(self._model, self._settings)
         # A new budget can bring in cells that the saved probes do not cover.
-        if self._saved.get(name, {}).get("covers") != empty["covers"]:
+        saved = self._saved.get(name, {})
+        if saved.get("covers") != empty["covers"] or not saved.keys() >= empty.keys():
             self._saved[name] = empty
         self._log = self._saved[name]
-        self._samples: dict[str, list[checks.Check]] = {}
+        self._samples: dict[str, tuple[int, list[checks.Check]]] = {}
 
     def derive(self, steady: Steady) -> list[Cell]:
         """Saves the rows. Returns the cells that the profile is too far out for, to be measured instead."""
@@ -86,8 +87,8 @@ class Deriver:
             profile = self._profile(number + 1)
             rows = [
                 row
-                for name, stretch in self._samples.items()
-                for row in checks.as_rows(stretch, self._log["checks"][name], profile)
+                for name, (its_round, stretch) in self._samples.items()
+                for row in checks.as_rows(stretch, self._log["timings"][name], profile, its_round)
             ]
             allowance = max(TOLERANCE, 2 * (steady.noise or 0))
             # On a noisy machine more rounds still help, though measuring would do no better.
@@ -103,8 +104,8 @@ class Deriver:
         jobs = [Job(name, partial(self._read, name, probes), name in self._log["readings"])]
         for part, stretch in enumerate(sample):
             name = f"check {number}.{part}"
-            self._samples[name] = stretch
-            jobs.append(Job(name, partial(self._check, name), name in self._log["checks"]))
+            self._samples[name] = number, stretch
+            jobs.append(Job(name, partial(self._check, name), name in self._log["timings"]))
         return jobs
 
     def _save(
@@ -170,5 +171,6 @@ class Deriver:
     def _check(self, name: str, _redo: bool) -> None:
         host = self._bench.host
         host.start(self._settings)
-        self._log["checks"][name] = list(checks.measure(self._samples[name], host, self._bench.progress.fed))
+        _, stretch = self._samples[name]
+        self._log["timings"][name] = list(checks.measure(stretch, host, self._bench.progress.fed))
         self._bench.folder.save_json(_FILE, self._saved)

@@ -22,6 +22,11 @@ class Cost:
     load_page_cached: bool | None = None
 
 
+def decode_seconds(step: Step, token_seconds: float | None) -> float | None:
+    """To generate a reply as long as the recorded one."""
+    return token_seconds * len(step.reply) if token_seconds and step.reply else None
+
+
 def stretches(steps: Sequence[Step]) -> Iterator[Sequence[Step]]:
     """The steps, cut wherever the cache starts empty. Each part can be replayed, or redone, alone."""
     starts = [index for index, step in enumerate(steps) if step.starts_empty]

@@ -6,7 +6,7 @@ from typing import Any
 from harness.costs.memory import Memory, needed_bytes
 from harness.experiment.headroom import deepest_tokens
 from harness.experiment.plan import Cell, Step
-from harness.experiment.replay import Cost
+from harness.experiment.replay import Cost, decode_seconds
 from harness.models.model import Model
 from harness.results.rows import RequestOutcome, RequestRow, Source
 
@@ -43,9 +43,7 @@ class CellRows:
             step,
             repeat,
             prefill_seconds=cost.prefill_seconds,
-            decode_seconds=cost.token_seconds * len(step.reply)
-            if cost.token_seconds and step.reply
-            else None,
+            decode_seconds=decode_seconds(step, cost.token_seconds),
             load_seconds=cost.load_seconds,
             load_page_cached=cost.load_page_cached,
             timing=source,

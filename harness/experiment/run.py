@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.costs.fit import fit_model
 from harness.engines.worker import EngineStopped
 from harness.errors import UserError
 from harness.experiment import record
@@ -21,6 +22,7 @@ from harness.experiment.plan import Cell, Plan, longest_prompt
 from harness.experiment.progress import Progress
 from harness.experiment.recall import measure_recall
 from harness.experiment.request_rows import CellRows
+from harness.experiment.scenario import changed_axes
 from harness.experiment.served.run import measure_served
 from harness.experiment.steady import DRIFT_WARNING, Steady
 from harness.models.weights import Weights, fetch_weights, is_downloaded
@@ -50,6 +52,7 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
         earlier = [warning for warning in folder.info["warnings"] if not warning.startswith(DRIFT_WARNING)]
         progress.keep_warnings(earlier, lambda warnings: folder.update(warnings=warnings))
         for plan in inputs.plans:
+            _note(folder, plan, baseline=changed_axes(plan.cells[0].condition))
             if plan.model.name in weights:
                 _measure(plan, inputs, options, weights[plan.model.name], folder, progress)
             elif needs_weights:
@@ -89,6 +92,7 @@ def _measure(
     if not (saved := saved_rows()):
         note(budget_bytes=budget.bytes, budget_source=budget.source)
     stated_bytes = next(m["budget_bytes"] for m in folder.info["models"] if m["name"] == plan.model.name)
+    note(max_window_tokens=_max_window_tokens(plan, stated_bytes))
     plan = within_budget(plan, guard_bytes, _cells_among(plan, [row for row in saved if row.timing]))
     measured = _cells_among(plan, [row for row in saved if row.timing == "measured"])
     folder.append(*(cell.row for cell in plan.cells))
@@ -109,6 +113,19 @@ def _measure(
             measure_recall(plan, bench)
         if host.runtime:
             note(runtime=host.runtime)
+
+
+def _max_window_tokens(plan: Plan, budget_bytes: int) -> int | None:
+    """As `fit` predicts it, with the baseline's settings."""
+    assert plan.model.source
+    settings = plan.cells[0].settings
+    return fit_model(
+        plan.model.source,
+        budget_bytes,
+        window_tokens=settings.window_tokens,
+        kv_bits=settings.kv_bits,
+        prefill_step_tokens=settings.prefill_step_tokens,
+    ).asked.max_window
 
 
 def _cells_among(plan: Plan, rows: Sequence[RequestRow]) -> set[Cell]:

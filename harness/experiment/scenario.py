@@ -182,6 +182,11 @@ def _label(value: Any) -> Any:
     return "off" if value is None else f"{value:g}" if isinstance(value, float) else value
 
 
+def changed_axes(condition: Condition) -> ConditionValues:
+    """Those that are not at their defaults, written alike however they were typed."""
+    return {axis: _label(value) for axis, value in condition.model_dump(exclude_defaults=True).items()}
+
+
 def _axis_values(table: dict[str, Any], window_tokens: int) -> dict[str, Any]:
     return {axis: _axis_value(axis, value, window_tokens) for axis, value in table.items()}
 

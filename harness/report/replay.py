@@ -57,11 +57,7 @@ def replays_by_condition(rows: pd.DataFrame, timed: bool) -> dict[str, Replay]:
     # A request with no good repeat comes back as unknown, which makes its whole turn unknown.
     requests = requests.reindex(rows.groupby(_REQUEST).size().index)
     is_turn = requests.index.get_level_values("kind") == "turn"
-    requests["wait_seconds"] = (
-        requests["load_seconds"].fillna(0)
-        + requests["prefill_seconds"]
-        + requests["decode_seconds"].mask(is_turn, 0)
-    )
+    requests["wait_seconds"] = wait_seconds(requests)
     turns = _sum_by_turn(requests)
     turns["load_seconds"] = requests["load_seconds"].groupby(_TURN).sum(min_count=1)
     turns[["measured", "derived"]] = rows.groupby(_TURN)[["measured", "derived"]].any()
@@ -73,6 +69,16 @@ def replays_by_condition(rows: pd.DataFrame, timed: bool) -> dict[str, Replay]:
         str(name): Replay(group.droplevel(0), repeats.loc[group.index].droplevel(0))
         for name, group in turns.groupby("condition_id")
     }
+
+
+def wait_seconds(requests: pd.DataFrame) -> "pd.Series[float]":
+    """What each request adds to the wait for its turn's first token. `kind` is a level of the index."""
+    is_turn = requests.index.get_level_values("kind") == "turn"
+    return (
+        requests["load_seconds"].fillna(0)
+        + requests["prefill_seconds"]
+        + requests["decode_seconds"].mask(is_turn, 0)
+    )
 
 
 def _sum_by_turn(requests: pd.DataFrame) -> pd.DataFrame:

@@ -44,6 +44,15 @@ def total_estimate(sum_of_medians: float, repeat_totals: Sequence[float]) -> Est
     return Estimate(sum_of_medians, student_quantile(_UPPER_TAIL, repeats - 1) * error / sum_of_medians)
 
 
+def covering_estimate(value: float, replicates: Sequence[float]) -> Estimate:
+    """Wide enough to hold Student's interval on the replicates, so that a bias of `value` counts too."""
+    count = len(replicates)
+    if count < 2 or value <= 0:
+        return Estimate(value)
+    error = student_quantile(_UPPER_TAIL, count - 1) * statistics.stdev(replicates) / math.sqrt(count)
+    return Estimate(value, (abs(statistics.fmean(replicates) - value) + error) / value)
+
+
 def ratio_estimate(top: Estimate, bottom: Estimate) -> Estimate | None:
     if bottom.value <= 0:
         return None

@@ -121,6 +121,10 @@ class CheckRow:
     reused_tokens: int
     measured_seconds: float
     derived_seconds: float
+    round: int | None = None
+    """Of profiling, from 0. Checks of one round ran together, so they share the machine's mood."""
+    measured_decode_seconds: float | None = None
+    derived_decode_seconds: float | None = None
 
 
 ChoiceMode = Literal["generate", "probability"]

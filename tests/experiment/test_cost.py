@@ -52,6 +52,8 @@ def test_every_cache_state_is_measured_and_derived_with_the_same_reuse(tmp_path,
     checks = rows(profiled, "checks")
     assert {bool(check["reused_tokens"]) for check in checks} == {True, False}
     assert all(check["measured_seconds"] > 0 and check["derived_seconds"] > 0 for check in checks)
+    assert all(check["measured_decode_seconds"] > 0 < check["derived_decode_seconds"] for check in checks)
+    assert {check["round"] for check in checks} <= {0, 1, 2}
 
 
 @pytest.mark.parametrize("engine", tiny_models.ENGINES)
