@@ -11,8 +11,7 @@ from harness.jsonfiles import MAX_VALUE_CHARACTERS
 from harness.jsontext import MAX_DEPTH, embedded_json
 from harness.recording.bodies import Body, UnreadableError
 from harness.recording.credentials import Credentials
-
-FORMAT_VERSION = 1
+from harness.sessions.bodies import RECORDING_VERSION
 
 _EVENT = re.compile(r"^(data|event):", re.M)
 _LAST_EVENT = re.compile(
@@ -59,7 +58,7 @@ def _line(exchange: Exchange, warn: Callable[[str], None]) -> str:
         warn(f"The response to {exchange.path} is recorded as null: its body {error}.")
         response, is_whole = None, False
     record = {
-        "format_version": FORMAT_VERSION,
+        "format_version": RECORDING_VERSION,
         "time": exchange.time.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         "path": exchange.path,
         "request": request,

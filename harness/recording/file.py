@@ -7,9 +7,9 @@ from pathlib import Path
 
 from harness.errors import UserError
 from harness.jsonfiles import MAX_FILE_BYTES
-from harness.recording.exchange import FORMAT_VERSION
+from harness.sessions.bodies import RECORDING_VERSION
 
-_LINE_START = f'{{"format_version":{FORMAT_VERSION},"time":'
+_LINE_START = f'{{"format_version":{RECORDING_VERSION},"time":'
 _HEAD_BYTES = 4096
 _OWNER_ONLY = 0o600
 

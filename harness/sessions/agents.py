@@ -138,13 +138,13 @@ def agent_named(name: str) -> Agent:
     return next((agent for agent in _AGENTS if agent.name == name), _UNKNOWN)
 
 
-def injected_length(texts: Iterable[str]) -> int:
+def injected_parts(texts: Iterable[str]) -> int:
     """How many opening parts of a user's message are really instructions, skills or the environment."""
-    length = 0
+    parts = 0
     for index, text in enumerate(texts, 1):
         if _INJECTED.match(text):
-            length = index
+            parts = index
         # Other notes of the agent's can stand between those, but nothing that was typed.
         elif not text.startswith("<system-reminder>"):
             break
-    return length
+    return parts

@@ -6,8 +6,16 @@ from itertools import groupby
 from typing import Any
 
 from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text, dig, total
-from harness.sessions.agents import injected_length
-from harness.sessions.chat import assistant_wire, call_wire, result_wire, text_of, texts_of, user_wire
+from harness.sessions.agents import injected_parts
+from harness.sessions.chat import (
+    assistant_wire,
+    blocks_of,
+    call_wire,
+    result_wire,
+    text_of,
+    texts_of,
+    user_wire,
+)
 from harness.sessions.outcome import Outcome
 
 _OWN_BLOCKS = ("tool_use", "tool_result", "redacted_thinking")
@@ -32,10 +40,6 @@ def chat_messages(body: Json) -> list[Json]:
     return wires
 
 
-def blocks_of(content: Any) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else as_objects(content)
-
-
 def user_wires(blocks: list[Json], role: Any = "user") -> Iterator[Json]:
     """The results, then the rest, with what the agent injected apart from what was typed."""
     for block in blocks:
@@ -44,7 +48,7 @@ def user_wires(blocks: list[Json], role: Any = "user") -> Iterator[Json]:
                 block.get("tool_use_id"), text_of(block.get("content")), bool(block.get("is_error"))
             )
     texts = texts_of([block for block in blocks if block.get("type") != "tool_result"])
-    cut = injected_length(texts)
+    cut = injected_parts(texts)
     yield from (user_wire(part, role) for part in (texts[:cut], texts[cut:]) if part)
 
 

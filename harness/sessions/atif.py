@@ -6,7 +6,6 @@ from itertools import count, takewhile
 from harness.jsonvalues import Json, as_count, as_objects, as_text, dig, total
 from harness.sessions.agents import agent_named
 from harness.sessions.chat import (
-    Interner,
     assistant_wire,
     call_wire,
     message_from,
@@ -15,6 +14,7 @@ from harness.sessions.chat import (
     user_wire,
 )
 from harness.sessions.copies import stamp
+from harness.sessions.interning import Interner
 from harness.sessions.model import Session
 from harness.sessions.source import Source
 from harness.sessions.thread import Thread

@@ -10,7 +10,7 @@ from harness.sessions import anthropic, responses
 from harness.sessions.outcome import Outcome, chat_outcome, chunks_of
 
 RECORDING_VERSION = 1
-"""The newest `format_version` of the `record` command that can be read."""
+"""The `format_version` that `record` writes, and the newest that can be read."""
 
 _NOT_SETTINGS = {"messages", "tools", "functions", "api_key", "headers", "extra_headers"}
 _SHARED_SETTINGS = {"model": "model", "stream": "stream", "temperature": "temperature", "top_p": "top_p"}

@@ -9,7 +9,7 @@ from typing import Any
 from harness.jsonvalues import Json, as_count, as_text, as_texts, dig
 from harness.sessions import anthropic
 from harness.sessions.agents import CLAUDE_CODE
-from harness.sessions.chat import is_preamble, message_from, text_of
+from harness.sessions.chat import blocks_of, is_preamble, message_from, text_of
 from harness.sessions.claude_code_context import Context
 from harness.sessions.copies import stamp
 from harness.sessions.model import Message, Session
@@ -74,7 +74,7 @@ class _Response:
 
 
 def _blocks(record: Json) -> list[Json]:
-    return anthropic.blocks_of(dig(record, "message", "content"))
+    return blocks_of(dig(record, "message", "content"))
 
 
 def _parent_of(record: Json, known: set[str]) -> Any:

@@ -7,9 +7,10 @@ from typing import Any
 
 from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text, dig, records_in, total
 from harness.sessions import responses
-from harness.sessions.agents import CODEX, injected_length
-from harness.sessions.chat import Interner, is_preamble, message_from, role_of, split_leading, user_wire
+from harness.sessions.agents import CODEX, injected_parts
+from harness.sessions.chat import is_preamble, message_from, role_of, split_leading, user_wire
 from harness.sessions.copies import stamp
+from harness.sessions.interning import Interner
 from harness.sessions.model import Message, Preamble, Session
 from harness.sessions.source import Source
 from harness.sessions.thread import Thread
@@ -188,4 +189,4 @@ def _is_typed(message: Message) -> bool:
     is_notice = message.text.startswith(
         ("<subagent_notification>", "<turn_aborted>", "Another language model")
     )
-    return message.role == "user" and not is_notice and not injected_length([message.text])
+    return message.role == "user" and not is_notice and not injected_parts([message.text])

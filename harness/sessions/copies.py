@@ -75,7 +75,7 @@ class _File:
             if not request.reply or b"counted" + history not in self._seen:
                 calls.update(call.name for call in self._new_calls(request, identity))
             if self._is_copy(request, identity, asked):
-                inherited += (*request.added, request.reply) if request.reply else request.added
+                inherited += request.new_messages
                 continue
             if inherited or copied != request.copied:
                 request = replace(request, added=(*inherited, *request.added), copied=len(inherited) + copied)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import groupby, takewhile
 from pathlib import Path, PurePath
@@ -10,9 +11,10 @@ from harness.errors import UserError
 from harness.jsonfiles import JsonFile
 from harness.jsonvalues import Json, as_count, as_object, as_text, as_texts, dig, records_in, total
 from harness.sessions.agents import GPTME
-from harness.sessions.chat import IMAGE, Interner, message_from, result_wire, role_of, text_of
+from harness.sessions.chat import IMAGE, message_from, result_wire, role_of, text_of
 from harness.sessions.copies import stamp
 from harness.sessions.gptme_calls import parse
+from harness.sessions.interning import Interner
 from harness.sessions.model import Preamble, Session
 from harness.sessions.source import Source
 from harness.sessions.thread import Thread
@@ -150,17 +152,17 @@ class _Reader:
         if name.suffix.lower() in _IMAGES:
             return IMAGE
         copy = self._source.path.parent / "files" / f"{digest}{name.suffix}"
-        if not (digest.isalnum() and _is_small_file(copy)):
+        if not digest.isalnum() or (text := _small_file_text(copy)) is None:
             self._source.gaps["attachment(s) that are missing or too large"] += 1
             return ""
-        return f"````{name.name}\n{copy.read_text(encoding='utf-8', errors='replace')}\n````"
+        return f"````{name.name}\n{text}\n````"
 
 
-def _is_small_file(path: Path) -> bool:
-    try:
-        return path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_ATTACHMENT_BYTES
-    except OSError:
-        return False
+def _small_file_text(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_ATTACHMENT_BYTES:
+            return path.read_text(encoding="utf-8", errors="replace")
+    return None
 
 
 def _is_notice(record: Json) -> bool:

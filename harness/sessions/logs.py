@@ -8,10 +8,11 @@ from harness.errors import UserError
 from harness.jsonvalues import Json, as_objects, as_text, records_in
 from harness.sessions.agents import agent_of
 from harness.sessions.bodies import ChatBodies, body_of, is_request
-from harness.sessions.chat import ROLES, Interner, message_from, role_of, split_leading
+from harness.sessions.chat import ROLES, message_from, role_of, split_leading
 from harness.sessions.conversations import conversations
 from harness.sessions.copies import stamp
 from harness.sessions.history import Mender, frozen
+from harness.sessions.interning import Interner
 from harness.sessions.model import Preamble, Request, Session
 from harness.sessions.source import Source
 

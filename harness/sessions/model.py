@@ -5,7 +5,8 @@ preamble is sent again. That is what lets planning skip work it has already done
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from harness.tools.definition import Tool
@@ -37,6 +38,9 @@ class Message:
     """The chat message as sent, for `export`. `dataclasses.replace` drops it, so it never goes stale."""
 
 
+History = tuple[Message, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Section:
     name: str
@@ -65,24 +69,27 @@ class Preamble:
     def system_text(self) -> str:
         return "".join((part.joint if index else "") + part.text for index, part in enumerate(self.sections))
 
+    def with_sections(self, sections: tuple[Section, ...]) -> "Preamble":
+        """Itself, if they are the ones that it has."""
+        return self if sections == self.sections else replace(self, sections=sections)
+
 
 @dataclass(frozen=True, eq=False)
 class Compaction:
     summary: str
-    dropped: tuple[Message, ...]
+    dropped: History
     """The messages that the summary replaced, an earlier summary included."""
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     preamble: Preamble
-    messages: tuple[Message, ...]
+    messages: History
     """The history as sent. Every call in it is followed by its result."""
     reply: Message | None
     """None where the recording does not hold the reply, or the reply failed."""
-    added: tuple[Message, ...] = ()
-    """What joined the history since the previous reply, summaries excepted. Chaining `added` and
-    `reply` over a session gives its history with every compaction undone."""
+    added: History = ()
+    """What joined the history since the previous reply, summaries excepted."""
     compaction: Compaction | None = None
     """A compaction that took place just before this request."""
     recorded_tokens: int | None = None
@@ -101,6 +108,11 @@ class Request:
     """Calls that `reply` does not list: those of a failed reply, written as text, or made by a script."""
     stamp: str = ""
     """Recorded ids or times that tell this request from any other, and that a copy of it keeps."""
+
+    @property
+    def new_messages(self) -> History:
+        """`added` and the reply. Chained over a session, they are its history with compactions undone."""
+        return (*self.added, self.reply) if self.reply else self.added
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,3 +134,7 @@ class Session:
     subagent: bool = False
     tool_calls: Counter[str] = field(default_factory=Counter)
     """The calls made in it, by tool, failed replies included. No call counts in two sessions."""
+
+    def history_calls(self) -> Iterator[ToolCall]:
+        """The calls that its history holds. Unlike `tool_calls`, with copied ones and without failed ones."""
+        return (call for request in self.requests for m in request.new_messages for call in m.calls)

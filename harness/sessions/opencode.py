@@ -163,14 +163,9 @@ def _steps(parts: list[Json]) -> list[list[Json]]:
 def _sent_text(part: Json) -> str:
     if part.get("type") == "file":
         # The content of a text file or a folder is in a text part beside it.
-        mime = as_text(part.get("mime"))
-        return (
-            ""
-            if mime in ("text/plain", "application/x-directory")
-            else IMAGE
-            if "image" in mime
-            else "[file]"
-        )
+        if (mime := as_text(part.get("mime"))) in ("text/plain", "application/x-directory"):
+            return ""
+        return IMAGE if "image" in mime else "[file]"
     return as_text(part.get("text")) if part.get("type") == "text" and not part.get("ignored") else ""
 
 

@@ -1,9 +1,7 @@
 """pi's entries as the chat messages that pi sends to an OpenAI-compatible server."""
 
-from typing import Any
-
 from harness.jsonvalues import Json, as_object, as_objects, as_text, dig
-from harness.sessions.chat import IMAGE, REASONING_FIELDS, Failed, call_wire, message_from, text_of
+from harness.sessions.chat import IMAGE, REASONING_FIELDS, Failed, blocks_of, call_wire, message_from, text_of
 from harness.sessions.model import Message, ToolCall
 
 SUMMARY_OPENING = (
@@ -19,7 +17,7 @@ def summary_message(summary: str) -> Message:
     return Message("user", SUMMARY_OPENING + summary + SUMMARY_CLOSING)
 
 
-def message_of(entry: Json, replacement: Json | None = None, thinking: bool = True) -> Message | None:
+def message_of(entry: Json, replacement: Json | None, thinking: bool) -> Message | None:
     """None for an entry that does not reach the model. `replacement` is from a context edit."""
     if entry.get("type") == "branch_summary":
         fields = {"role": "user", "content": f"{_BRANCH_OPENING}{as_text(entry.get('summary'))}</summary>"}
@@ -31,9 +29,7 @@ def message_of(entry: Json, replacement: Json | None = None, thinking: bool = Tr
         return None
     if fields.get("role") == "bashExecution" and not fields.get("excludeFromContext"):
         fields = {"role": "user", "content": _shell_text(fields)}
-    content = (replacement or fields).get("content")
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else as_objects(content)
-    wire = _wire(fields, blocks, thinking)
+    wire = _wire(fields, blocks_of((replacement or fields).get("content")), thinking)
     return message_from(wire) if wire else None
 
 
@@ -61,7 +57,7 @@ def _assistant(blocks: list[Json], thinking: bool) -> Json | None:
     calls = [_call(block) for block in blocks if block.get("type") == "toolCall"]
     if not text and not calls:
         return None
-    wire: dict[str, Any] = {"role": "assistant", "content": text or None}
+    wire: Json = {"role": "assistant", "content": text or None}
     if thinking and (thoughts := _filled(blocks, "thinking")):
         # For a local server the signature is the name of the field that the thinking came in.
         signature = thoughts[0].get("thinkingSignature")

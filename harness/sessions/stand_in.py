@@ -34,9 +34,7 @@ def completed(session: Session, given: Preamble | None, whole: Session) -> Sessi
     ]
     if not partial:
         return session
-    messages = (message for r in whole.requests for message in (*r.added, r.reply) if message)
-    calls = (call for message in messages for call in message.calls)
-    tools = agent_named(session.agent).categorised(inferred_tools(calls))
+    tools = agent_named(session.agent).categorised(inferred_tools(whole.history_calls()))
     # Calls with no tool in any request show that the tools were stripped from the recording.
     if not tools or len(partial) < len(whole.requests):
         partial = [request for request in partial if not request.preamble.tools_recorded]
@@ -50,7 +48,7 @@ def completed(session: Session, given: Preamble | None, whole: Session) -> Sessi
 
 
 def _completed(
-    recorded: Preamble, given: Preamble | None, called: tuple[Tool, ...], estimate: int | None
+    recorded: Preamble, given: Preamble | None, called: tuple[Tool, ...], estimated_tokens: int | None
 ) -> Preamble:
     if given and not (recorded.sections or recorded.tools) and (given.tools or not called):
         return given
@@ -68,7 +66,9 @@ def _completed(
         if given
         else (sections is recorded.sections and not (called or recorded.partial))
     )
-    whole = Preamble(sections, tools, inferred=not is_whole, estimated_tokens=None if is_whole else estimate)
+    whole = Preamble(
+        sections, tools, inferred=not is_whole, estimated_tokens=None if is_whole else estimated_tokens
+    )
     if recorded.wire and sections is recorded.sections:
         sent_as(whole, chat_preamble(whole) | {"messages": recorded.wire["messages"]})
     return whole

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from harness.jsonvalues import Json, as_objects, as_texts, dig, total
 from harness.sessions.agents import SWE_AGENT
-from harness.sessions.chat import REASONING_FIELDS, Interner, role_of, split_leading
+from harness.sessions.chat import REASONING_FIELDS, role_of, split_leading
+from harness.sessions.interning import Interner
 from harness.sessions.model import Session
 from harness.sessions.source import Source
 from harness.sessions.thread import Thread

@@ -71,7 +71,7 @@ def texts(messages):
 
 
 def chained(session):
-    return [message for r in session.requests for message in (*r.added, r.reply) if message]
+    return [message for request in session.requests for message in request.new_messages]
 
 
 def assert_calls_are_answered(messages):

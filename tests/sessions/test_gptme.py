@@ -97,3 +97,17 @@ def test_requests_after_a_compaction_follow_its_view(tmp_path):
     last = session.requests[-1]
     assert (texts(last.messages), texts(last.compaction.dropped), warnings) == (["S", "c"], ["a", "b"], [])
     assert texts(chained(session)) == list("abcd")
+
+
+def test_an_attachment_that_cannot_be_read_counts_as_missing(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / "abc.md").write_text("Use tabs.")
+    attached = {"files": ["a.md"], "file_hashes": {"a.md": "abc"}}
+    path = write(tmp_path / "c.jsonl", log(("user", "a", attached), ("assistant", "b")))
+    assert "Use tabs." in chained(read_noting(path)[0][0])[0].text
+    monkeypatch.setattr(type(path), "read_text", refuse)
+    (session,), (warning,) = read_noting(path)
+    assert texts(chained(session)) == ["a", "b"] and "1 attachment(s)" in warning
