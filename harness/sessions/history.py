@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from harness.jsonfiles import LimitError
-from harness.sessions.model import Message, ToolCall
+from harness.sessions.model import History, Message, ToolCall
 
 MAX_MESSAGES = 20_000
 """In one request. Each request lists its history, so memory grows with the square of this."""
 NO_RESULT = "No result provided"
 
 
-def frozen(history: Sequence[Message]) -> tuple[Message, ...]:
+def frozen(history: Sequence[Message]) -> History:
     if len(history) > MAX_MESSAGES:
         raise LimitError(f"A request holds over {MAX_MESSAGES:,} messages. Split the session.")
     return tuple(history)
@@ -22,7 +22,7 @@ class Mender:
     """Mends histories, using the same made-up message each time that it meets the same gap."""
 
     def __init__(self) -> None:
-        self._made_up: dict[ToolCall | Message, Message] = {}
+        self._made_up: dict[ToolCall | Message | tuple[Message, str], Message] = {}
 
     def mend(self, messages: Iterable[Message]) -> list[Message]:
         """Moves a late result up to its call, answers a call that has none, and turns a result
@@ -64,7 +64,8 @@ class Mender:
     def _with_id(self, result: Message, call: ToolCall) -> Message:
         if result.call_id == call.id:
             return result
-        return self._made_up.setdefault(result, replace(result, call_id=call.id))
+        # A log shares one object among equal results, which may answer different calls.
+        return self._made_up.setdefault((result, call.id), replace(result, call_id=call.id))
 
     def _missing(self, waiting: dict[str, deque[ToolCall]]) -> list[Message]:
         return [

@@ -161,3 +161,9 @@ def test_interleaved_conversations_come_apart_and_export_unchanged(tmp_path_fact
     sessions = read(tmp_path_factory.mktemp("log"), log)
     assert exported(sessions) == log
     assert [texts(chained(s)) for s in sessions] == [[m["content"] for m in h] for h in histories.values()]
+
+
+def test_equal_results_without_ids_each_answer_their_own_call(tmp_path):
+    done = {"role": "tool", "content": "ok"}
+    log = [body(user(call), assistant("", call), done) for call in ("first", "second")]
+    assert [s.requests[-1].messages[-1].call_id for s in read(tmp_path, log)] == ["first", "second"]
