@@ -15,5 +15,10 @@ def own_name(name: str) -> str:
     return name.rpartition("__")[2] or name
 
 
+def spoken_name(name: str) -> str:
+    """`mcp__tracker__getTicket` gives "get ticket"."""
+    return " ".join(words_of(own_name(name)))
+
+
 def server_words(name: str) -> list[str]:
     return [word for word in words_of(name.removesuffix(own_name(name))) if word not in ("mcp", "server")]

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from harness.tools.definition import Tool
 from harness.tools.descriptions import split_first_sentence, with_field_descriptions
-from harness.tools.names import own_name, words_of
-from harness.tools.wording import DESCRIPTIONS, PHRASES, VERBS
+from harness.tools.names import spoken_name
+from harness.tools.wording import DESCRIPTIONS, LEAD_IN, PHRASES, VERBS
 
 
 def _third_person(verb: str) -> str:
@@ -53,14 +53,14 @@ def _description(tool: Tool, literal: set[str]) -> str:
     if text in DESCRIPTIONS:
         return DESCRIPTIONS[text]
     if not text.strip():
-        return f"Purpose: {' '.join(words_of(own_name(tool.name)))}."
+        return f"Purpose: {spoken_name(tool.name)}."
     changed = _reworded(text, literal)
     opening = _OPENING.match(text)
     if opening and opening[1].lower() in _VERBS and changed.startswith(opening[1] + " "):
         changed = _cased(_VERBS[opening[1].lower()], opening[1]) + changed[opening.end() :]
     same_start = split_first_sentence(changed)[0] == split_first_sentence(text)[0]
     gap = "\n" if text.lstrip().startswith(("-", "*", "#")) else " "
-    return f"What it does:{gap}{changed.lstrip()}" if same_start else changed
+    return f"{LEAD_IN}{gap}{changed.lstrip()}" if same_start else changed
 
 
 def _field(text: str, literal: set[str]) -> str:

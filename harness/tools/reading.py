@@ -21,7 +21,7 @@ _CONFIG_BYTES = 2**20
 _REMEDY = "Give a saved tools/list response, a list of tool definitions, or a request that has tools."
 
 
-def tool_from(definition: Json) -> Tool | None:
+def _tool_from(definition: Json) -> Tool | None:
     """One definition in any shape. None if it names no tool, like a provider's hosted search."""
     fields = as_object(definition.get("function") or definition.get("custom")) or definition
     name = as_text(fields.get("name")) or as_text(fields.get("tool"))
@@ -53,7 +53,7 @@ def tools_from(value: Any, sent: bool = False) -> list[Tool]:
             group = tools_from(definition["tools"], sent)
             is_mcp = as_text(definition.get("name")).startswith("mcp__")
             tools += [replace(tool, category="mcp_tools") for tool in group] if is_mcp else group
-        elif tool := tool_from(definition):
+        elif tool := _tool_from(definition):
             tools.append(tool)
     return tools
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from harness.tools.definition import Tool
 from harness.tools.descriptions import split_first_sentence
 from harness.tools.names import own_name, words_of
+from harness.tools.wording import LEAD_IN
 
 _SUMMARY_CHARACTERS = 400
 _FILLER = re.compile(
@@ -38,7 +39,7 @@ _SAME_AS = {word: words.split()[0] for words in _SYNONYMS for word in words.spli
 
 
 def summary_of(tool: Tool) -> str:
-    first, _ = split_first_sentence(tool.description[:_SUMMARY_CHARACTERS].removeprefix("What it does:"))
+    first, _ = split_first_sentence(tool.description[:_SUMMARY_CHARACTERS].removeprefix(LEAD_IN))
     return first.lstrip("-* ")
 
 

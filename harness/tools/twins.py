@@ -9,7 +9,7 @@ from typing import Literal
 from harness.tools.definition import Tool
 from harness.tools.descriptions import split_first_sentence, with_field_descriptions
 from harness.tools.jobs import job_of
-from harness.tools.names import own_name, words_of
+from harness.tools.names import own_name, spoken_name
 from harness.tools.paraphrase import paraphrased
 from harness.tools.renaming import with_parameters_renamed
 from harness.tools.wording import NAME_VERBS
@@ -68,7 +68,7 @@ def _near_miss(tool: Tool) -> Tool:
     if job := job_of(tool):
         description, verb = job.near_miss, job.near_miss_verb
     else:
-        request = first.strip("-* .") or " ".join(words_of(own_name(tool.name)))
+        request = first.strip("-* .") or spoken_name(tool.name)
         description = f'Only checks the syntax of this request, and never carries it out: "{request}".'
         verb = "check"
     parameters = with_field_descriptions(tool.parameters, lambda text: _ACTION.sub(f"to {verb}", text))

@@ -1,5 +1,8 @@
 """Other words for the same thing. No entry may add a claim or drop one."""
 
+LEAD_IN = "What it does:"
+"""Opens a paraphrase whose first sentence no rule could change."""
+
 
 def _pairs(text: str) -> dict[str, str]:
     entries = (entry.split("=") for entry in text.replace("\n", "|").split("|") if entry.strip())
