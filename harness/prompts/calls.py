@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from harness.jsonvalues import as_object
+from harness.jsonvalues import Json, as_object, as_objects, as_texts
 from harness.prompts import probing
 from harness.prompts.template import Template
 from harness.sessions.model import ToolCall
@@ -86,14 +86,14 @@ def _tagged(name_pattern: str, argument_pattern: str) -> Callable[..., Iterator[
             raise ValueError("unfinished")
         properties = as_object(tools[name[1]].parameters.get("properties")) if name[1] in tools else {}
         pairs = re.findall(argument_pattern, body, re.S)
-        yield name[1], {key: _typed(value, properties.get(key)) for key, value in pairs}
+        yield name[1], {key: _typed(value, as_object(properties.get(key))) for key, value in pairs}
 
     return read
 
 
-def _typed(value: str, schema: Any) -> Any:
-    options = [schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())] if isinstance(schema, dict) else []
-    if any(isinstance(option, dict) and "string" in option.get("type", ()) for option in options):
+def _typed(value: str, schema: Json) -> Any:
+    options = [schema, *as_objects(schema.get("anyOf")), *as_objects(schema.get("oneOf"))]
+    if any(option.get("type") == "string" or "string" in as_texts(option.get("type")) for option in options):
         return value
     try:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))

@@ -110,7 +110,8 @@ def test_reasoning_is_not_prose(reasoning):
     assert JSON.split(reasoning % "Let me see." + "Now.<tool_call>[") == ("Now.", "<tool_call>[")
 
 
-def test_a_schema_with_odd_properties_does_not_stop_a_call_being_read():
-    tools = {"odd": Tool("odd", "", {"properties": ["path"]})}
+@pytest.mark.parametrize("properties", [["path"], {"path": {"type": None}}, {"path": {"anyOf": None}}])
+def test_a_schema_with_odd_properties_does_not_stop_a_call_being_read(properties):
+    tools = {"odd": Tool("odd", "", {"properties": properties})}
     written = "<tool_call><function=odd><parameter=path>a</parameter></function></tool_call>"
     assert SYNTAXES[1].first_call(written, tools).arguments == {"path": "a"}
