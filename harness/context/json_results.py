@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from harness.context.condition import Condition
+from harness.jsontext import embedded_json
 from harness.sessions.model import ToolCall
 from harness.tools.names import words_of
 
@@ -18,14 +19,10 @@ _LINK = re.compile(r"https?://")
 
 def narrowed(call: ToolCall, text: str, condition: Condition) -> str | None:
     """None if the result is not a JSON object or array."""
-    if not text.lstrip().startswith(("{", "[")):
+    if not isinstance(value := embedded_json(text), dict | list):
         return None
-    try:
-        value = json.loads(text)
-        narrower = _Narrower(call, condition)
-        value = narrower.narrow(value, is_record=False)
-    except (ValueError, RecursionError):
-        return None
+    narrower = _Narrower(call, condition)
+    value = narrower.narrow(value, is_record=False)
     left_out = [f"{count} {noun}" for noun, count in narrower.left_out.items() if count]
     if not left_out:
         return text

@@ -158,3 +158,9 @@ def test_steps_that_find_nothing_to_do_keep_the_same_objects(renderer):
     made = replace(made, requests=made.requests[-1:])
     (request,) = built(renderer, made, log_noise="filtered", result_cap_tokens=9, file_cap_tokens=9).requests
     assert (request.messages, request.preamble) == (made.requests[0].messages, made.requests[0].preamble)
+
+
+def test_half_a_surrogate_pair_in_narrowed_json_can_still_be_tokenised(last):
+    # JavaScript leaves one when it cuts a string inside an emoji.
+    (text,) = last(call(ISSUE, json.dumps([RECORD | {"title": "Bug \ud83d"}] * 9)), result_items=1)
+    assert json.loads(text.split("\n")[0]) == [RECORD | {"title": "Bug \ufffd"}]
