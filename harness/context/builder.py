@@ -135,8 +135,7 @@ class ContextBuilder:
 
 
 def _count_calls(session: Session) -> Counter[str]:
-    messages = (message for r in session.requests for message in (*r.added, r.reply) if message)
-    return Counter(call.name for message in messages for call in message.calls)
+    return Counter(call.name for call in session.history_calls())
 
 
 def _preamble_axes(condition: Condition) -> Condition:

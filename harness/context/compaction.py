@@ -8,8 +8,8 @@ from statistics import mean
 
 from harness.context.condition import CompactRule, Condition
 from harness.context.filler import sized_filler
-from harness.prompts.renderer import History, Renderer
-from harness.sessions.model import Compaction, Message, Preamble, Request, Section
+from harness.prompts.renderer import Renderer
+from harness.sessions.model import Compaction, History, Message, Preamble, Request, Section
 from harness.sessions.pi_messages import summary_message
 
 _PI_WINDOW_TOKENS, _PI_RESERVE_TOKENS, _PI_KEEP_RECENT_TOKENS = 131_072, 16_384, 20_000
@@ -96,25 +96,25 @@ def compacted(
 
     `as_sent` gives each message as other steps will send it, or None where they leave it out.
     """
-    recorded: list[int] = []
-    size_of = cache(lambda message: renderer.text_tokens(as_text(message)) if message else 0)
+    recorded_tokens: list[int] = []
+    tokens_of = cache(lambda message: renderer.text_tokens(transcribed(message)) if message else 0)
     history: History = ()
     summaries = 0
     for request in requests:
         history += request.added
         compaction = None
-        recorded += [renderer.text_tokens(request.compaction.summary)] if request.compaction else []
+        recorded_tokens += [renderer.text_tokens(request.compaction.summary)] if request.compaction else []
         sent = as_sent(history)
         if len(renderer.prompt(request.preamble, tuple(filter(None, sent))).tokens) > rule.threshold_tokens:
             cut, kept_tokens = len(history), 0
             while cut and kept_tokens < rule.keep_recent_tokens:
                 cut -= 1
-                kept_tokens += size_of(sent[cut])
+                kept_tokens += tokens_of(sent[cut])
             cut = _not_at_a_result(history, cut)
             # With nothing to drop but the last summary, pi sends the request as it is.
             if cut > min(summaries, 1):
                 summaries += 1
-                summary_tokens = mean(recorded or [_SUMMARY_SHARE_OF_RESERVE * rule.reserve_tokens])
+                summary_tokens = mean(recorded_tokens or [_SUMMARY_SHARE_OF_RESERVE * rule.reserve_tokens])
                 size_tokens = max(_MIN_SUMMARY_TOKENS, round(summary_tokens))
                 summary = sized_filler(size_tokens, renderer.text_tokens, f"summary {summaries}")
                 compaction = Compaction(summary, tuple(filter(None, sent[:cut])))
@@ -132,7 +132,7 @@ def summary_request(compaction: Compaction) -> Request:
 
 def transcript_request(history: History) -> Request:
     """Like pi's, it has its own system text, no tools and the history as text, so it shares no prefix."""
-    transcript = "\n\n".join(as_text(message, _RESULT_CHARS) for message in history)
+    transcript = "\n\n".join(transcribed(message, _RESULT_CHARS) for message in history)
     question = Message("user", f"<transcript>\n{transcript}\n</transcript>\n\n{_INSTRUCTION}")
     return Request(_SUMMARISER, (question,), None)
 
@@ -147,7 +147,7 @@ def _not_at_a_result(history: History, cut: int) -> int:
     return next((place for place in places if history[place].role != "tool"), 0)
 
 
-def as_text(message: Message, result_chars: int | None = None) -> str:
+def transcribed(message: Message, result_chars: int | None = None) -> str:
     text = message.text[:result_chars] if message.role == "tool" else message.text
     calls = [f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in message.calls]
     return f"{message.role}: " + "\n".join(filter(None, (message.reasoning, text, *calls)))

@@ -128,14 +128,14 @@ class Condition(_Setup):
 
     def moot_axes(self) -> tuple[str, ...]:
         """Those that only qualify an axis that is switched off."""
+        weights = ("user_weight", "assistant_weight", "tool_weight", "reasoning_weight")
         qualifiers = {
             ("twin_kind", "twin_placement"): self.duplicate_tools,
             ("fill_kind",): self.fill_tokens,
             ("swapped_tools",): self.tool_surface != "recorded",
             ("top_k_tools",): self.tool_loading == "top_k",
             ("compact_rule",): self.history == "compact",
-            ("user_weight", "assistant_weight", "tool_weight", "reasoning_weight"): self.history
-            == "priority",
+            weights: self.history == "priority",
             ("retrieved_exchanges",): self.history == "retrieve",
             ("summary_tokens",): self.writes_summaries,
             ("summaries",): self.writes_summaries or self.used_results == "note",

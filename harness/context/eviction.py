@@ -7,8 +7,7 @@ from functools import cache
 from itertools import islice
 
 from harness.context.condition import Condition
-from harness.prompts.renderer import History
-from harness.sessions.model import Message
+from harness.sessions.model import History, Message
 
 Eviction = dict[int, Message | None]
 """Places in the history to what takes their place."""

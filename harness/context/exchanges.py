@@ -1,14 +1,13 @@
 """Histories as exchanges: a message with the results of its calls. Steps keep or drop one whole."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain, pairwise, takewhile
 
-from harness.prompts.renderer import History
-from harness.sessions.model import Message, Request, ToolCall
+from harness.sessions.model import History, Message, Request, ToolCall
 
-Exchange = tuple[Message, ...]
+Exchange = History
 
 
 def spans(history: Sequence[Message]) -> list[range]:
@@ -75,6 +74,10 @@ def rewritten(requests: Sequence[Request], change: Callable[[Exchange], Exchange
         reply = request.reply and change((request.reply,))[0]
         done.append(replace(request, messages=messages, added=added, compaction=compaction, reply=reply))
     return done
+
+
+def with_messages_replaced(requests: Sequence[Request], new: Mapping[Message, Message]) -> list[Request]:
+    return rewritten(requests, lambda exchange: tuple(new.get(message, message) for message in exchange))
 
 
 def with_runs_merged(

@@ -8,8 +8,7 @@ from harness.context.cutting import Size, cut
 from harness.context.exchanges import answered, exchanges
 from harness.context.filters import ALARM
 from harness.context.kinds import source_of
-from harness.prompts.renderer import History
-from harness.sessions.model import Message, ToolCall
+from harness.sessions.model import History, Message, ToolCall
 
 HEADER = "[Extractive: lines copied from the earlier conversation. The rest is gone.]"
 # Each kind of line has a share of the room, and what one leaves unused goes round again.

@@ -8,8 +8,8 @@ from functools import cache
 
 from harness.context.condition import FillKind
 from harness.context.filler import chars_for
-from harness.prompts.renderer import History, Renderer
-from harness.sessions.model import Message, Request
+from harness.prompts.renderer import Renderer
+from harness.sessions.model import History, Message, Request
 from harness.sessions.reading import read_sessions
 from harness.shipped import DATA
 

@@ -6,16 +6,24 @@ from dataclasses import replace
 from functools import cache
 from itertools import chain
 
-from harness.context.compaction import Rule, Written, as_text
+from harness.context.compaction import Rule, Written, transcribed
 from harness.context.condition import Condition
 from harness.context.cutting import capped_result
 from harness.context.eviction import Eviction, Priorities, fitted, oldest_first, opened
-from harness.context.exchanges import Exchange, current_request, exchanges, last_reply_at, spans, with_results
+from harness.context.exchanges import (
+    Exchange,
+    current_request,
+    exchanges,
+    last_reply_at,
+    request_text,
+    spans,
+    with_results,
+)
 from harness.context.retrieval import Retriever
 from harness.context.summaries import Summariser
 from harness.context.view import View
-from harness.prompts.renderer import History, Renderer
-from harness.sessions.model import Message, Preamble, Request
+from harness.prompts.renderer import Renderer
+from harness.sessions.model import History, Message, Preamble, Request
 
 _FOLLOW_UP = re.compile(
     r"\W*(yes|yeah|yep|no|nope|ok|okay|sure|go|continue|proceed|then|also|and|but|so|why|that|it|this|these"
@@ -42,7 +50,7 @@ class Keeper:
         self._condition, self._rule, self._renderer, self._view = condition, rule, renderer, view
         self._summariser, self._retriever = summariser, retriever
         self._priorities = Priorities(condition)
-        self._size = cache(lambda message: renderer.text_tokens(as_text(message)))
+        self._tokens_of = cache(lambda message: renderer.text_tokens(transcribed(message)))
         self._cut = cache(self._cut_results)
         self._preamble = Preamble((), ())
         self._asked: History = ()
@@ -79,7 +87,7 @@ class Keeper:
     @property
     def _room_tokens(self) -> int:
         """For all but the preamble and the user's request."""
-        taken_tokens = self._renderer.preamble_tokens(self._preamble) + sum(map(self._size, self._asked))
+        taken_tokens = self._renderer.preamble_tokens(self._preamble) + sum(map(self._tokens_of, self._asked))
         return max(0, self._rule.threshold_tokens - taken_tokens)
 
     @property
@@ -90,11 +98,11 @@ class Keeper:
 
     def _cut_results(self, exchange: Exchange, total_tokens: int) -> Exchange:
         """Small results stay whole, and the others share what is left."""
-        sizes = sorted(map(self._size, exchange[1:]))
+        sizes = sorted(map(self._tokens_of, exchange[1:]))
         shares = ((total_tokens - sum(sizes[:at])) // (len(sizes) - at) for at in range(len(sizes)))
-        limit = max([_MIN_RESULT_TOKENS, *shares])
+        limit_tokens = max([_MIN_RESULT_TOKENS, *shares])
         return with_results(
-            exchange, lambda call, r: capped_result(call, r.text, limit, self._renderer.text_tokens)
+            exchange, lambda call, r: capped_result(call, r.text, limit_tokens, self._renderer.text_tokens)
         )
 
     def _without_oversize(self, history: History) -> History:
@@ -102,7 +110,7 @@ class Keeper:
         span = _newest(history)
         shown = filter(None, self._view.aligned(history)[span.start : span.stop])
         room_tokens = self._room_tokens - self._summary_tokens
-        if len(span) < 2 or sum(map(self._size, shown)) <= room_tokens:
+        if len(span) < 2 or sum(map(self._tokens_of, shown)) <= room_tokens:
             return history
         smaller = self._cut(history[span.start : span.stop], room_tokens // 2)
         return history[: span.start] + smaller + history[span.stop :]
@@ -119,20 +127,20 @@ class Keeper:
         else:
             yield from oldest_first(free)
         exchange = history[newest.start : newest.stop]
-        total_tokens = min(self._room_tokens, sum(map(self._size, exchange[1:])))
+        total_tokens = min(self._room_tokens, sum(map(self._tokens_of, exchange[1:])))
         while (total_tokens := total_tokens * 2 // 3) >= _MIN_RESULT_TOKENS:
             yield dict(zip(newest, self._cut(exchange, total_tokens), strict=True))
         yield from (dict.fromkeys(places) for places in (summary, newest, asked[:-1]))
 
     def _summarised(self, history: History) -> tuple[History, Written | None]:
         shown = self._view.aligned(history)
-        sizes = [self._size(message) if message else 0 for message in shown]
+        sizes = [self._tokens_of(message) if message else 0 for message in shown]
         restarts = self._condition.history == "restart"
         agent = "restart" if restarts else self._condition.compact_rule
         # Half of the room at most, or a small window would compact on every request.
         left_tokens = min(self._rule.keep_recent_tokens, (self._room_tokens - self._summary_tokens) // 2)
         newest = _newest(history)
-        cut = newest.start if len(newest) > 1 else max(newest.stop, 0)
+        cut = newest.start if len(newest) > 1 else newest.stop
         kept = {at for at, message in enumerate(history) if at >= cut or message in self._asked}
         left_tokens -= sum(sizes[cut:])
         for span in reversed(spans(history[:cut])):
@@ -153,9 +161,8 @@ class Keeper:
 
     def _retrieved(self, everything: History) -> History:
         """The reply before the request always stays, since the request may answer it."""
-        start = len(everything) - 1 - everything[::-1].index(self._asked[0])
-        start = max(0, last_reply_at(everything[:start]))
-        count, query = self._condition.retrieved_exchanges, "\n".join(m.text for m in self._asked)
+        start = max(0, last_reply_at(everything[: _start_of(self._asked, everything)]))
+        count, query = self._condition.retrieved_exchanges, request_text(self._asked)
         found = self._retriever.nearest(exchanges(everything[:start]), query, count)
         each_tokens = self._room_tokens // (2 * count)
         history = (*chain.from_iterable(self._cut(e, each_tokens) for e in found), *everything[start:])
@@ -172,9 +179,13 @@ def _newest(history: History) -> range:
     return range(start, stop)
 
 
+def _start_of(asked: History, history: History) -> int:
+    return len(history) - 1 - history[::-1].index(asked[0])
+
+
 def _fresh(history: History, asked: History) -> History:
     """A request starts a task if the agent had finished, and it does not read as a follow-up."""
-    start = len(history) - 1 - history[::-1].index(asked[0])
+    start = _start_of(asked, history)
     reply, text = last_reply_at(history[:start]), asked[-1].text
     is_follow_up = _FOLLOW_UP.match(text) or len(text.split()) < _SHORTEST_TASK_WORDS
     return history if reply < 0 or history[reply].calls or is_follow_up else history[start:]

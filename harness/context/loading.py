@@ -10,8 +10,7 @@ from harness.context.exchanges import last_reply_at, request_text
 from harness.context.helpers import Similarity
 from harness.context.kinds import Kind, has_failed, kind_of
 from harness.context.offering import without_tools
-from harness.prompts.renderer import History
-from harness.sessions.model import Preamble, Request
+from harness.sessions.model import History, Preamble, Request
 from harness.tools.definition import Tool
 from harness.tools.names import server_words, words_of
 from harness.tools.terms import bare_name, summary_of, terms_in

@@ -4,7 +4,6 @@ A fact joins a line or a JSON object that is already there. So a text keeps its 
 its syntax, and a step treats the fact as it treats what surrounds it.
 """
 
-import json
 import random
 import re
 from collections import Counter, defaultdict
@@ -13,7 +12,10 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Literal, TypeVar
 
-from harness.sessions.model import Message, Preamble, Request, Section, Session
+from harness.context.exchanges import with_messages_replaced
+from harness.context.kinds import signature
+from harness.jsontext import embedded_json
+from harness.sessions.model import Message, Preamble, Request, Section, Session, ToolCall
 
 VALUE = re.compile(r"(?<![a-z])([a-z]{2})[-\u2011 ]?(\d{4})(?!\d)", re.I)
 """The shape of every planted value, as a model may write it."""
@@ -117,7 +119,7 @@ def asking(session: Session, probe: Probe) -> Session:
 
 def _sites(session: Session) -> list[_Site]:
     sites: dict[Hashable, _Site] = {}
-    calls: dict[str, tuple[str, str]] = {}
+    calls: dict[str, ToolCall] = {}
     seen: set[Message | Section] = set()
 
     def note(key: Hashable, kind: PlantedIn, turn: int, holder: Message | Section, tool: str = "") -> None:
@@ -129,12 +131,12 @@ def _sites(session: Session) -> list[_Site]:
         for section in request.preamble.sections:
             if section.category == "instruction_files":
                 note(section.name, "preamble", turn, section)
-        for message in filter(None, (*request.added, request.reply)):
-            calls |= {c.id: (c.name, json.dumps(c.arguments, sort_keys=True)) for c in message.calls}
+        for message in request.new_messages:
+            calls |= {call.id: call for call in message.calls}
             if message.role == "user":
                 note(message, "user", turn, message)
             elif message.role == "tool" and (call := calls.get(message.call_id)):
-                note(call, "tool_result", turn, message, call[0])
+                note(signature(call), "tool_result", turn, message, call.name)
     return list(sites.values())
 
 
@@ -199,10 +201,7 @@ def _spots(text: str, kind: PlantedIn) -> dict[Spot, tuple[int, str]]:
 
 
 def _is_json(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict | list)
-    except (ValueError, RecursionError):
-        return False
+    return isinstance(embedded_json(text), dict | list)
 
 
 def _values(draw: random.Random, text: str) -> Iterator[str]:
@@ -224,22 +223,9 @@ def _with_insertions(session: Session, insertions: dict[Message | Section, list[
     messages = {m: planted(m) for m in insertions if isinstance(m, Message)}
     sections = {s: planted(s) for s in insertions if isinstance(s, Section)}
 
-    def history(recorded: tuple[Message, ...]) -> tuple[Message, ...]:
-        return tuple(map(messages.get, recorded, recorded))
-
     @cache
     def preamble(recorded: Preamble) -> Preamble:
-        parts = tuple(sections.get(section, section) for section in recorded.sections)
-        return recorded if parts == recorded.sections else replace(recorded, sections=parts)
+        return recorded.with_sections(tuple(sections.get(section, section) for section in recorded.sections))
 
-    requests = (
-        replace(
-            r,
-            preamble=preamble(r.preamble),
-            messages=history(r.messages),
-            added=history(r.added),
-            compaction=r.compaction and replace(r.compaction, dropped=history(r.compaction.dropped)),
-        )
-        for r in session.requests
-    )
-    return replace(session, requests=tuple(requests))
+    requests = with_messages_replaced(session.requests, messages)
+    return replace(session, requests=tuple(replace(r, preamble=preamble(r.preamble)) for r in requests))

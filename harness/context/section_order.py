@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from harness.context.exchanges import rewritten, with_text
+from harness.context.exchanges import with_messages_replaced, with_text
 from harness.sessions.model import Message, Preamble, Request, Section
 from harness.tools.names import words_of
 
@@ -33,18 +33,19 @@ def with_changing_last(requests: Sequence[Request]) -> Iterator[Request]:
         reordered = replace(preamble, sections=sections)
         return preamble if reordered.system_text == preamble.system_text else reordered
 
-    first = {section.name: split(section)[0].text for section in requests[0].preamble.sections[::-1]}
+    def steady_texts(request: Request) -> dict[str, str]:
+        return {section.name: split(section)[0].text for section in request.preamble.sections[::-1]}
+
+    first = steady_texts(requests[0])
     changing = frozenset(name for name in first if _LIVE_WORDS.intersection(words_of(name)))
     for request in requests:
-        texts = {section.name: split(section)[0].text for section in request.preamble.sections[::-1]}
-        changing |= {name for name, text in texts.items() if text != first.get(name)}
+        changing |= {name for name, text in steady_texts(request).items() if text != first.get(name)}
         yield replace(request, preamble=ordered(request.preamble, changing))
 
 
 def with_changes_appended(requests: Sequence[Request]) -> list[Request]:
     """The system text stays as first sent. Its new lines are added to the newest message, and stay there."""
-    sections = requests[0].preamble.sections
-    frozen = cache(lambda tools: replace(requests[0].preamble, sections=sections, tools=tools))
+    frozen = cache(lambda tools: replace(requests[0].preamble, tools=tools))
     updated: dict[Message, Message] = {}
     told = requests[0].preamble
     for request in requests:
@@ -55,7 +56,7 @@ def with_changes_appended(requests: Sequence[Request]) -> list[Request]:
                 last = request.added[-1]
                 updated[last] = with_text(last, "\n".join((last.text, "", "[System update]", *new)))
             told = request.preamble
-    requests = rewritten(requests, lambda exchange: tuple(updated.get(m, m) for m in exchange))
+    requests = with_messages_replaced(requests, updated)
     return [replace(request, preamble=frozen(request.preamble.tools)) for request in requests]
 
 

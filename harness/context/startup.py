@@ -85,7 +85,7 @@ class Startup:
     def _within_budget(self, preamble: Preamble, opening: str) -> Preamble:
         sections = tuple(map(self._entries_capped, preamble.sections))
         if not self._budget_tokens:
-            return _with_sections(preamble, sections)
+            return preamble.with_sections(sections)
         stems = _stems(opening)
         # The sort is stable, so among equals the later entry goes first.
         kept = sorted(
@@ -101,18 +101,14 @@ class Startup:
         )
         if self._worst and spare_tokens:
             sections += (Section("padding", "padding", sized_filler(spare_tokens, self._count_tokens, 0)),)
-        return _with_sections(preamble, sections)
+        return preamble.with_sections(sections)
 
     def _finished(self, preamble: Preamble, absent: tuple[Part, ...]) -> Preamble:
         def indexed(section: Section) -> Section:
             parts = [part for part in absent if part.section is section]
             return spliced(section, [(*part.body, _pointer(part)) for part in parts])
 
-        return _with_sections(preamble, tuple(self._files_capped(indexed(s)) for s in preamble.sections))
-
-
-def _with_sections(preamble: Preamble, sections: tuple[Section, ...]) -> Preamble:
-    return preamble if sections == preamble.sections else replace(preamble, sections=sections)
+        return preamble.with_sections(tuple(self._files_capped(indexed(s)) for s in preamble.sections))
 
 
 def _optional_parts(preamble: Preamble) -> list[Part]:

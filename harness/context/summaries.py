@@ -9,8 +9,8 @@ from harness.context.eviction import fitted, oldest_first
 from harness.context.exchanges import spans
 from harness.context.extracts import extractive_summary
 from harness.context.helpers import Write
-from harness.prompts.renderer import History, Renderer
-from harness.sessions.model import Message, Preamble, Request
+from harness.prompts.renderer import Renderer
+from harness.sessions.model import History, Message, Preamble, Request
 from harness.sessions.pi_messages import summary_message
 
 _ASK_FOR_PROGRESS = Message(

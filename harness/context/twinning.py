@@ -39,10 +39,8 @@ def check_twins(preambles: Collection[Preamble], condition: Condition) -> None:
         raise CannotBuild("no twins were found among the session's own tools")
     if condition.duplicate_tools and not any(preamble.tools for preamble in preambles):
         raise CannotBuild("the session offers no tool to duplicate")
-    if condition.duplicate_tools and (condition.twin_kind, condition.twin_placement) == (
-        "near_miss",
-        "replace",
-    ):
+    replaces = condition.duplicate_tools and condition.twin_placement == "replace"
+    if replaces and condition.twin_kind == "near_miss":
         raise CannotBuild("a near miss cannot replace a tool, since it does not do its job")
 
 

@@ -15,8 +15,7 @@ from harness.context.exchanges import Exchange, answered, last_reply_at, spans, 
 from harness.context.extracts import extractive_note
 from harness.context.helpers import Write
 from harness.context.kinds import has_failed, signature, source_of
-from harness.prompts.renderer import History
-from harness.sessions.model import Message, ToolCall
+from harness.sessions.model import History, Message, ToolCall
 
 AXES = ("retries", "repeat_results", "result_cap_tokens", "used_results")
 NOTE_TOKENS = 64

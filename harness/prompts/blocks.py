@@ -9,9 +9,8 @@ from itertools import pairwise
 
 from harness.prompts import probing
 from harness.prompts.template import Template, TemplateRefusal
-from harness.sessions.model import Message, Preamble
+from harness.sessions.model import History, Message, Preamble
 
-History = tuple[Message, ...]
 _OPENING = (probing.USER,)
 _WORKING = (probing.CALL, probing.RESULT)
 # What stands in for the rest of the history, by whether it has a final reply and a user message.

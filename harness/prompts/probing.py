@@ -11,7 +11,7 @@ import jinja2
 from harness.errors import UserError
 from harness.models.model import Model
 from harness.prompts.template import Template, TemplateRefusal, compile_template
-from harness.sessions.model import Message, Preamble, Section, ToolCall
+from harness.sessions.model import History, Message, Preamble, Section, ToolCall
 from harness.tools.definition import Tool
 
 TOOL_FORMAT = Path(__file__).with_name("tool_format.jinja")
@@ -118,9 +118,7 @@ def _with_habits(template: Template) -> Template:
     )
 
 
-def _keeps(
-    template: Template, messages: tuple[Message, ...], word: str, preamble: Preamble = PREAMBLE
-) -> bool:
+def _keeps(template: Template, messages: History, word: str, preamble: Preamble = PREAMBLE) -> bool:
     try:
         return SENTINEL + word in template.render(preamble, messages)
     except TemplateRefusal:

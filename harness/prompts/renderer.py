@@ -12,18 +12,18 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import TypeVar
 
 from harness.models.model import Model
 from harness.prompts import probing
 from harness.prompts.blocks import Blocks
+from harness.prompts.edits import Edits, common_prefix_chars
 from harness.prompts.template import Template
 from harness.prompts.tokens import Ids, Tokens
-from harness.sessions.model import Message, Preamble
+from harness.sessions.model import History, Message, Preamble
 
 T = TypeVar("T")
-History = tuple[Message, ...]
 _OPENING = (Message("user", "Go on."),)
 _FEWEST_MESSAGES_TO_JOIN = 32
 _HALF_A_TAG = re.compile(r"<[^<>]*\Z")
@@ -63,9 +63,9 @@ class Renderer:
         self._last: Prompt | None = None
         self._to_check: set[Prompt] = set()
         self._editing = True
-        self._edit_for = cache(self._find_edit)
+        self._edits = Edits(template)
         self._blocks = Blocks(template)
-        self._piece = cache(self._tokenise_block)
+        self._block_tokens = cache(self._tokenise_block)
         self._joined: tuple[Prompt, set[str]] | None = None
         """The newest prompt that was joined from blocks, and those of them that are yet to be checked."""
         self._checked_blocks: set[str] = set()
@@ -120,27 +120,14 @@ class Renderer:
         return self._tokenise(after[len(before) :].rstrip())[1]
 
     def _in_full(self, preamble: Preamble, messages: History) -> Prompt:
-        text = self.template.render(preamble, messages)
-        texts, tokens = self._tokenise(text)
-        return Prompt(
-            preamble,
-            messages,
-            texts,
-            tokens,
-            self._user_starts(text, texts, tokens, 0),
-            self._header_tokens,
-            0,
-        )
+        tokenised = self._tokenise_block(self.template.render(preamble, messages))
+        return Prompt(preamble, messages, *tokenised, self._header_tokens, 0)
 
     def _by_editing(self, preamble: Preamble, messages: History) -> Prompt | None:
         last = self._last
         if not (self._editing and last and last.preamble is preamble):
             return None
-        if messages[: len(last.messages)] != last.messages:
-            return None
-        added = messages[len(last.messages) :]
-        excerpt = _excerpt(last.messages, added)
-        edit = self._edit_for(excerpt, added) if excerpt else None
+        edit = self._edits.between(last.messages, messages)
         if edit is None:
             return None
         removed, appended = edit
@@ -180,7 +167,7 @@ class Renderer:
         blocks = self._blocks.texts(preamble, messages)
         if not blocks or not all(map(self._marker.match, blocks[1:])):
             return None
-        texts, tokens, starts = zip(*map(self._piece, blocks), strict=True)
+        texts, tokens, starts = zip(*map(self._block_tokens, blocks), strict=True)
         offsets = list(accumulate((part.count for part in tokens), initial=0))
         prompt = Prompt(
             preamble,
@@ -208,20 +195,9 @@ class Renderer:
         texts, tokens = self._tokenise(text)
         return texts, tokens, self._user_starts(text, texts, tokens, 0)
 
-    def _find_edit(self, excerpt: History, added: History) -> tuple[str, str] | None:
-        """The text that new messages remove from a prompt's end, and the text they put there.
-
-        Found under the sentinel preamble, so that cells with different preambles share the work.
-        """
-        before = self.template.render(probing.PREAMBLE, excerpt)
-        after = self.template.render(probing.PREAMBLE, excerpt + added)
-        same = common_prefix_chars(before, after)
-        moves_preamble = max(before.rfind(probing.SENTINEL), after.rfind(probing.SENTINEL)) >= same
-        return None if moves_preamble else (before[same:], after[same:])
-
     def _tokenise(self, text: str) -> tuple[tuple[str, ...], Tokens]:
         cuts = [0, *(found.start() for found in self._marker.finditer(text) if found.start()), len(text)]
-        texts = [text[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+        texts = [text[start:end] for start, end in pairwise(cuts)]
         if new := list({piece for piece in texts if piece not in self._ids}):
             self._ids.update(zip(new, zip(new, self.tokenizer.encode_all(new), strict=True), strict=True))
         stored, pieces = zip(*(self._ids[piece] for piece in texts), strict=True)
@@ -233,30 +209,6 @@ class Renderer:
         return tuple(
             token_at[at] for found in self._user_start.finditer(text) if (at := found.start()) in token_at
         )
-
-
-def common_prefix_chars(first: str, second: str) -> int:
-    size = min(len(first), len(second))
-    return bisect_left(range(size), True, key=lambda index: not second.startswith(first[: index + 1]))
-
-
-def _excerpt(history: History, added: History) -> History:
-    """The part of the history that the added messages can affect; empty if it has no user message."""
-
-    def last(before: int, wanted: Callable[[Message], bool]) -> int:
-        return next((index for index in range(before - 1, -1, -1) if wanted(history[index])), -1)
-
-    if any(map(_ends_turn, added)) or any(message.role in ("user", "system") for message in added):
-        # The end of a turn is when templates go back and drop its reasoning.
-        ended = last(len(history), _ends_turn)
-        return history[max(0, last(ended, lambda message: message.role == "user")) :]
-    user = last(len(history), lambda message: message.role == "user")
-    reply = last(len(history), lambda message: message.role == "assistant")
-    return () if user < 0 else (history[user], *history[max(reply, user + 1) :])
-
-
-def _ends_turn(message: Message) -> bool:
-    return message.role == "assistant" and not message.calls
 
 
 def _user_header(template: Template, sample: str) -> tuple[str, re.Pattern[str]]:

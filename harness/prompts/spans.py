@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from harness.models.markers import size_bytes
 from harness.prompts import probing
-from harness.prompts.renderer import Prompt, Renderer, common_prefix_chars
+from harness.prompts.edits import common_prefix_chars
+from harness.prompts.renderer import Prompt, Renderer
 from harness.prompts.template import Template
 from harness.sessions.model import Message, Preamble
 from harness.tools.definition import Tool
