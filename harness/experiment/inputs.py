@@ -13,17 +13,21 @@ from harness.engines.servers import TIMEOUT_SECONDS
 from harness.engines.worker import check_settings
 from harness.errors import UserError
 from harness.experiment.plan import Plan, make_plan
+from harness.experiment.published import with_public_cells, with_public_names
 from harness.experiment.scenario import Scenario, find_scenario, read_scenario, refuse_unknown
 from harness.experiment.served.opening import Served, open_served
 from harness.models.model import Model
 from harness.models.names import is_server
 from harness.models.resolve import open_model
 from harness.models.weights import check_runnable
+from harness.privacy import public_model_name, public_text
 from harness.prompts.probing import choose_template
 from harness.sessions.export import chat_body, chat_message
 from harness.sessions.model import Request, Session
 from harness.sessions.reading import read_preamble, read_sessions
+from harness.sessions.shipped import find_session
 from harness.sessions.tasks import shipped_tasks
+from harness.shipped import SUITES
 from harness.tools.definition import Tool
 from harness.tools.reading import catalogue, read_tools
 
@@ -61,13 +65,16 @@ class Inputs:
     plans: list[Plan]
     servers: Mapping[str, Served]
     """By the model's name, for the plans that run on one."""
+    options: Options
+    suite: str | None
+    """The shipped suite's name, if the scenario is one."""
 
 
 def read_inputs(
     scenario_name: str | Path, options: Options, warn: Callable[[str], None], dry_run: bool = False
 ) -> Inputs:
     path = find_scenario(scenario_name)
-    scenario = read_scenario(path, options.window_tokens, bool(options.sessions))
+    scenario = with_public_names(read_scenario(path, options.window_tokens, bool(options.sessions)))
     names = options.models or scenario.models
     if not names:
         raise UserError(f"{path} names no model. Add models = [...] to it, or give --model.")
@@ -103,7 +110,9 @@ def read_inputs(
     plans = [
         make_plan(scenario, planned_sessions, *model, tool_pool, options.steps, dry_run) for model in prepared
     ]
-    return Inputs(path.stem, scenario, sessions, tool_pool, plans, servers)
+    plans = plans if dry_run else list(map(with_public_cells, plans))
+    suite = path.stem if path.resolve().parent == SUITES.resolve() else None
+    return Inputs(public_text(path.stem), scenario, sessions, tool_pool, plans, servers, options, suite)
 
 
 def _check_tool_names(scenario: Scenario, sessions: Sequence[Session]) -> None:
@@ -125,8 +134,13 @@ def _models(
     served = {
         url: open_served(url, options.tokenizer, options.timeout_seconds, warn) for url in dict.fromkeys(urls)
     }
-    models = [served[name].model if name in served else open_model(name) for name in dict.fromkeys(names)]
+    models = [served[name].model if name in served else _open(name) for name in dict.fromkeys(names)]
     return models, {each.model.name: each for each in served.values()}
+
+
+def _open(name: str) -> Model:
+    model = open_model(name)
+    return replace(model, name=public_model_name(model.name))
 
 
 def _sessions(
@@ -144,7 +158,8 @@ def _sessions(
         raise UserError(
             "There is no session to replay. Add sessions = [...] to the scenario, or give --sessions."
         )
-    sessions = read_sessions(paths, read_preamble(options.preamble) if options.preamble else None, warn)
+    preamble = read_preamble(options.preamble) if options.preamble else None
+    sessions = read_sessions(list(map(find_session, paths)), preamble, warn)
     return [
         replace(session, requests=session.requests[: scenario.max_requests])
         for session in sessions

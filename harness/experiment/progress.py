@@ -8,6 +8,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bar
 
 from harness.costs.ops import Feed
+from harness.privacy import public_text
 from harness.units import printable
 
 # Rough, since they only share out the bar: a call costs as much as this many tokens, and
@@ -35,9 +36,10 @@ class Progress:
         self._console.print(printable(message))
 
     def warn(self, message: str) -> None:
-        """Warnings that differ only in their figures are given once."""
-        if _wording(message) not in map(_wording, self._warnings):
-            self._warnings.append(message)
+        """Warnings that differ only in their figures are given once. None may quote a session."""
+        saved = public_text(message)
+        if _wording(saved) not in map(_wording, self._warnings):
+            self._warnings.append(saved)
             self._save(self._warnings)
             self.say(f"Warning: {message}")
 

@@ -11,7 +11,9 @@ from typing import Any
 from harness.context.planting import asking, plant
 from harness.engines.machine import describe_machine
 from harness.experiment.inputs import Inputs, Options, session_sha256
+from harness.experiment.invocation import describe_invocation
 from harness.experiment.plan import Plan
+from harness.experiment.published import masked, public_settings
 from harness.experiment.scenario import Scenario
 from harness.experiment.served.opening import Served
 from harness.models.weights import Weights
@@ -39,7 +41,9 @@ def describe(inputs: Inputs, weights: Mapping[str, Weights]) -> dict[str, Any]:
     packages = ["preamble-bench", *(name for engine in sorted(engines) for name in _PACKAGES[engine])]
     return {
         "scenario": scenario.model_dump()
+        | public_settings(scenario)
         | {"sessions": [s.name for s in inputs.sessions], "models": [p.model.name for p in inputs.plans]},
+        "invocation": describe_invocation(inputs),
         "machine": describe_machine(),
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in packages},
@@ -62,8 +66,8 @@ def _describe_model(plan: Plan, weights: Weights | None) -> dict[str, Any]:
         "window_tokens": plan.window_tokens,
         "conditions": list(conditions.values()),
         "template": plan.template.source,
-        "template_note": plan.template.note,
-        "template_variables": plan.template.variables,
+        "template_note": masked(plan.template.note),
+        "template_variables": masked(plan.template.variables),
     } | dict.fromkeys(("budget_bytes", "budget_source", "timing", "noise", "runtime"))
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from filelock import BaseFileLock, FileLock, Timeout
 
 from harness.errors import UserError
+from harness.privacy import public_text
 from harness.results import files
 from harness.results.rows import CellRow, CheckRow, ChoiceRow, RecallRow, RequestRow, Row
 
@@ -71,7 +72,7 @@ class RunFolder:
 
     def append(self, *rows: Row) -> None:
         for row_type in dict.fromkeys(type(row) for row in rows):
-            self._append_text(row_type.FILE, _lines(vars(row) for row in rows if type(row) is row_type))
+            self._append_text(row_type.FILE, _lines(_public(row) for row in rows if type(row) is row_type))
             self._written.add(row_type)
 
     def _append_text(self, name: str, text: str) -> None:
@@ -104,6 +105,14 @@ class RunFolder:
 def key_of(row: Row) -> files.Key:
     """Equal for rows that are the same observation."""
     return files.record_key(type(row), vars(row))
+
+
+def _public(row: Row) -> files.Record:
+    """Tools are named by the session. A row's other names are masked before planning, as they are its key."""
+    if not isinstance(row, ChoiceRow):
+        return vars(row)
+    chosen = row.chosen and public_text(row.chosen)
+    return vars(row) | {"expected": list(map(public_text, row.expected)), "chosen": chosen}
 
 
 def _lines(records: Iterable[files.Record]) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness.errors import UserError
 from harness.jsonfiles import LimitError, files_under
+from harness.privacy import public_text
 from harness.sessions import atif, claude_code, codex, gptme, logs, opencode, opencode_store, pi, trajectories
 from harness.sessions.agents import CODEX
 from harness.sessions.copies import Copies
@@ -91,9 +92,8 @@ def _groups(source: Source, read: Reader) -> Iterator[list[Session]]:
     try:
         yield from filter(None, read(source))
     except UserError as error:
-        raise _DamagedError(
-            str(error) if str(source.path) in str(error) else f"{source.path}: {error}"
-        ) from None
+        kind = LimitError if isinstance(error, LimitError) else _DamagedError
+        raise kind(str(error) if str(source.path) in str(error) else f"{source.path}: {error}") from None
 
 
 class _Search:
@@ -116,8 +116,10 @@ class _Search:
             except UserError as error:
                 refusals.append(str(error))
                 # Warnings are published with results, so they name no folder, nor a file that is no session.
-                if isinstance(error, LimitError | _DamagedError):
-                    self._warn("Passed over a file. " + str(error).replace(str(path), path.name))
+                if isinstance(error, LimitError):
+                    self._warn(f"Passed over a file. {public_text(str(error).rpartition('/')[2])}")
+                elif isinstance(error, _DamagedError):  # whose message may quote the file
+                    self._warn(f"Passed over {public_file_name(path)}, which is damaged. Name it to see why.")
                 else:
                     passed_over += 1
         if len(refusals) == len(files):
@@ -159,9 +161,8 @@ class _Search:
             try:
                 yield from self.folder(claude_code.subagent_folder(path))
             except UserError:
-                self._warn(
-                    f"Passed over the sub-agents of {path.name}, whose files hold no request we can read."
-                )
+                name = public_file_name(path)
+                self._warn(f"Passed over the sub-agents of {name}, whose files hold no request we can read.")
 
     def _own(self, group: list[Session], is_asked_for: bool) -> Iterator[Session]:
         for whole, session in zip(group, self.copies.own(group), strict=True):
@@ -171,7 +172,7 @@ class _Search:
                 yield completed(session, self._preamble if is_main else None, whole)
 
     def _report_gaps(self, source: Source) -> None:
-        name = source.path.name
+        name = public_text(source.path.name)
         if lost := source.skipped_lines:
             self._warn(f"Skipped {lost:,} unreadable line(s) of {name}, so its prompts may be too short.")
         for what, number in (+source.gaps).items():
@@ -208,14 +209,26 @@ def session_files(folder: Path) -> list[Path]:
     return [path for path in files_under(folder, _SUFFIXES) if not is_piece(path)]
 
 
+def public_file_name(path: Path) -> str:
+    """A name that is safe to publish, and that would give the file's sessions the names they have."""
+    suffix = next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), ".jsonl")
+    return _public_stem(path) + suffix
+
+
+def _public_stem(path: Path) -> str:
+    stem = Path(path.stem).stem if path.suffix.lower() == ".zst" else path.stem
+    plain = re.sub(r"[^\w.-]+", "-", public_text(stem)).strip("-.")[:80]
+    # Again, so that a file which is given this name keeps it.
+    return public_text(plain).strip("-.")[:80] or "session"
+
+
 class _Names:
     def __init__(self) -> None:
         self._taken: set[str] = set()
         self._candidates: dict[str, Iterator[str]] = {}
 
     def unique(self, path: Path) -> str:
-        stem = Path(path.stem).stem if path.suffix.lower() == ".zst" else path.stem
-        base = re.sub(r"[^\w.-]+", "-", stem).strip("-.")[:80] or "session"
+        base = _public_stem(path)
         candidates = self._candidates.setdefault(base, chain([base], (f"{base}-{n}" for n in count(2))))
         name = next(name for name in candidates if name not in self._taken)
         self._taken.add(name)

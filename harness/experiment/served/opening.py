@@ -12,6 +12,7 @@ from harness.models.model import Model
 from harness.models.names import STAND_IN_MODEL
 from harness.models.resolve import open_model
 from harness.models.shape import Shape
+from harness.privacy import public_model_name, public_text
 
 ASSUMED_WINDOW_TOKENS = 32768
 Origin = Literal["named", "server", "stand-in"]
@@ -29,7 +30,7 @@ class Served:
         server = self.server
         return {
             "kind": server.kind,
-            "version": server.version,
+            "version": server.version and public_text(server.version),
             "local": server.client.address.is_local,
             "window_tokens": server.window_tokens,
             "tokenizer": self.tokenizer,
@@ -62,14 +63,15 @@ def open_served(
     found = named or _own_model(server)
     origin: Origin = "named" if named else "server" if found else "stand-in"
     counter = found or replace(open_model(STAND_IN_MODEL), name=STAND_IN_MODEL, shape=Shape("unknown"))
+    name = public_text(short_name(server.model_id))
     model = replace(
         counter,
-        name=f"{short_name(server.model_id)} on {server.kind}",
+        name=f"{name} on {server.kind}",
         engine=server.engine,
         window_tokens=server.window_tokens or (found.window_tokens if found else None),
         source=None,
     )
-    return Served(server, model, origin, short_name(server.model_id if origin == "server" else counter.name))
+    return Served(server, model, origin, name if origin == "server" else public_model_name(counter.name))
 
 
 def _own_model(server: Server) -> Model | None:
