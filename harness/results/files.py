@@ -1,10 +1,13 @@
 """The files of a run folder: JSON replaced atomically, and JSON Lines that grow as rows finish."""
 
+import codecs
 import json
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 from harness.errors import UserError
 from harness.results.rows import Row
@@ -92,20 +95,30 @@ def _whole_lines(content: bytes) -> bytes:
     return content + b"\n"
 
 
-def read_records(folder: Path, row_type: type[Row]) -> list[Record]:
-    """The latest record for each key, in the order in which the keys first appeared."""
+def _parse(line: bytes) -> Any:
+    # The quick parser refuses half a surrogate pair, which a name can hold.
+    return json.loads(line) if b"\\ud" in line else from_json(line)
+
+
+def keyed_records(folder: Path, row_type: type[Row]) -> Iterator[tuple[Key, Record]]:
+    """Every record in the file's order, those that a later one replaces included."""
     path = folder / row_type.FILE
-    lines = _whole_lines(_read_bytes(path) or b"").splitlines()
-    latest: dict[Key, Record] = {}
+    lines = _whole_lines(_read_bytes(path) or b"").removeprefix(codecs.BOM_UTF8).splitlines()
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:
-            record = json.loads(line)
-            latest[record_key(row_type, record)] = record
+            record = _parse(line)
+            key = record_key(row_type, record)
+            hash(key)  # A list or an object in a name's place fails here, where the line is known.
         except (ValueError, RecursionError, KeyError, TypeError, AttributeError):
             raise damaged(f"Line {number} of {path}") from None
-    return list(latest.values())
+        yield key, record
+
+
+def read_records(folder: Path, row_type: type[Row]) -> list[Record]:
+    """The latest record for each key, in the order in which the keys first appeared."""
+    return list(dict(keyed_records(folder, row_type)).values())
 
 
 def repair_last_line(path: Path) -> None:

@@ -58,7 +58,7 @@ def find_runs(paths: Iterable[Path]) -> list[Path]:
     """
     runs: dict[Path, Path] = {}
     for path in paths:
-        for folder in _runs_at(path.expanduser()):
+        for folder in _runs_at(path):
             read_info(folder)
             runs.setdefault(folder.resolve(), folder)
     if not runs:
@@ -102,23 +102,20 @@ def _fields(row_type: type[Row]) -> dict[str, Any]:
 
 
 def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
-    records = files.read_records(path, row_type)
+    hints = _fields(row_type)
+    # Each record is let go as soon as it is parsed, which saves time as well as memory.
+    rows = {key: tuple(map(record.get, hints)) for key, record in files.keyed_records(path, row_type)}
     try:
-        columns = {
-            name: pd.Series(
-                [record.get(name) for record in records], dtype=float if hint in _NUMBERS else object
-            )
-            for name, hint in _fields(row_type).items()
-        }
-    except (TypeError, ValueError):
+        frame = pd.DataFrame(list(rows.values()), columns=list(hints), dtype=object)
+        frame = frame.astype({name: float for name, hint in hints.items() if hint in _NUMBERS})
+    except (TypeError, ValueError, OverflowError):
         raise files.damaged(path / row_type.FILE) from None
-    labels = {*row_type.KEY, "outcome"} & columns.keys() - {"condition", "request", "repeat", "reused_tokens"}
-    if any(type(value) is not str for name in labels for value in columns[name]):
+    labels = [name for name in (*row_type.KEY, "outcome") if name in hints and frame[name].dtype == object]
+    if any(set(map(type, frame[name].tolist())) - {str} for name in labels if name != "condition"):
         raise files.damaged(path / row_type.FILE)
-    columns["condition_id"] = pd.Series(
-        [condition_id(record["condition"]) for record in records], dtype=object
-    )
-    return pd.DataFrame(columns)
+    frame["condition_id"] = pd.Series(list(map(condition_id, frame["condition"].tolist())), dtype=object)
+    # A copy, or the columns of objects would keep alive the table of all values that they are views of.
+    return frame.copy()
 
 
 def tidy(frame: pd.DataFrame) -> pd.DataFrame:
@@ -132,21 +129,30 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     for name in frame.columns.drop("condition_id"):
         column, hint = frame[name], hints.get(name)
-        kinds = {get_origin(kind) or kind for kind in (hint, *get_args(hint))}
         if name == "condition":
             columns[name] = frame["condition_id"].astype("string")
             columns |= _spread(name, column, absent=None)
-        elif dict in kinds:
+        elif dict in _kinds(hint):
             # Such an object splits a whole into parts, so a part that it leaves out is nothing.
             columns |= _spread(name, column, absent=0)
-        elif hint is None or list in kinds:
-            columns[name] = column
-        elif hint in _NUMBERS:
-            whole = int in kinds and (column.dropna() % 1 == 0).all()
-            columns[name] = column.astype("Int64" if whole else "Float64")
         else:
-            columns[name] = column.astype("boolean" if bool in kinds else "string")
+            columns[name] = column if hint is None else nullable(column, hint)
     return pd.DataFrame(columns)
+
+
+def nullable(column: pd.Series, hint: Any) -> pd.Series:
+    """In the type that its field's annotation calls for, so that it is the same whatever is unknown."""
+    kinds = _kinds(hint)
+    if kinds & {list, dict}:
+        return column
+    if hint in _NUMBERS:
+        whole = int in kinds and (column.dropna() % 1 == 0).all()
+        return column.astype("Int64" if whole else "Float64")
+    return column.astype("boolean" if bool in kinds else "string")
+
+
+def _kinds(hint: Any) -> set[Any]:
+    return {get_origin(kind) or kind for kind in (hint, *get_args(hint))}
 
 
 def _spread(name: str, objects: pd.Series, absent: int | None) -> dict[str, pd.Series]:
