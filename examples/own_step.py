@@ -7,9 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from harness.experiment.inputs import Options
-from harness.experiment.run import run_scenario
-from harness.sessions.model import Message, Request
+from harness import Message, Request, run_scenario
 
 
 def short_failures(request: Request) -> Request:
@@ -21,7 +19,5 @@ def short_failures(request: Request) -> Request:
 
 
 if __name__ == "__main__":
-    options = Options(
-        steps={"short_failures": short_failures}, out=Path(sys.argv[1]) if sys.argv[1:] else None
-    )
-    print(run_scenario(Path(__file__).with_suffix(".toml"), options))
+    scenario, out = Path(__file__).with_suffix(".toml"), sys.argv[1] if sys.argv[1:] else None
+    print(run_scenario(scenario, out=out, steps={"short_failures": short_failures}))

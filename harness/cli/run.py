@@ -9,8 +9,7 @@ from typer import Argument, Exit, Option
 from harness.cli.options import PreambleFile
 from harness.cli.report import show_report
 from harness.engines.servers import TIMEOUT_SECONDS
-from harness.errors import UserError
-from harness.units import format_bytes, format_seconds, parse_bytes, parse_tokens
+from harness.units import format_bytes, format_seconds
 
 if TYPE_CHECKING:
     from harness.experiment.dry_run import Preview
@@ -62,15 +61,12 @@ def run(
     ] = False,
 ) -> None:
     """Replay sessions under a scenario's conditions. The same command resumes a stopped run."""
-    from harness.experiment.inputs import Options
+    from harness.api.running import run_options
 
-    budget_bytes = None if budget is None else parse_bytes(budget)
-    window_tokens = None if window is None else parse_tokens(window)
-    if not 0 < timeout <= 10**6:
-        raise UserError(f"--timeout cannot be {timeout:g}. Give seconds, above 0 and up to a million.")
-    options = Options(
-        model or (), sessions or (), out, exact, budget_bytes, chat_template, preamble, tools, window_tokens,
-        tokenizer=tokenizer, timeout_seconds=timeout, allow_unload=allow_unload,
+    options = run_options(
+        model=model, sessions=sessions, out=out, exact=exact, budget=budget, window=window,
+        chat_template=chat_template, preamble=preamble, tools=tools, tokenizer=tokenizer, timeout=timeout,
+        allow_unload=allow_unload,
     )  # fmt: skip
     if dry_run:
         from harness.experiment.dry_run import preview

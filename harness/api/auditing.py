@@ -1,0 +1,134 @@
+"""Loading sessions and auditing them."""
+
+import json
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from harness.api.arguments import OnePath, Paths, Size, as_path, as_paths, as_size, as_text
+from harness.sessions.model import Session
+from harness.units import parse_tokens, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.audit.findings import Audit
+
+
+def load_sessions(paths: Paths, *, preamble: OnePath | None = None) -> list[Session]:
+    """Every session in these files and folders. A file can hold several, such as those of sub-agents.
+
+    `preamble` is a captured request, for agents that don't record theirs.
+    """
+    from harness.sessions.reading import read_preamble, read_sessions
+
+    given = None if preamble is None else read_preamble(as_path(preamble))
+    return read_sessions(as_paths(paths, "sessions"), given, _warn)
+
+
+def audit_sessions(
+    paths: Paths,
+    *,
+    model: OnePath | None = None,
+    window: Size | None = None,
+    reserve: Size | None = None,
+    chat_template: OnePath | None = None,
+    preamble: OnePath | None = None,
+    tools: OnePath | None = None,
+    against: OnePath | None = None,
+    profile: OnePath | None = None,
+    input_price: float | None = None,
+    cached_price: float | None = None,
+) -> "AuditResult":
+    """Where the context of these session files or folders goes, and what to cut. Needs no weights.
+
+    The keywords are the options of `preamble-bench audit`.
+    """
+    from harness.audit.findings import Options
+    from harness.audit.pricing import Prices
+    from harness.audit.run import run_audit
+
+    options = Options(
+        paths=as_paths(paths, "sessions"),
+        model=None if model is None else as_text(model),
+        window_tokens=as_size(window, parse_tokens),
+        reserve_tokens=as_size(reserve, parse_tokens),
+        chat_template=as_path(chat_template),
+        preamble=as_path(preamble),
+        tools=as_path(tools),
+        against=as_path(against),
+        profile=as_path(profile),
+        prices=Prices.of(input_price, cached_price),
+    )
+    return AuditResult(run_audit(options, _warn))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(printable(message), stacklevel=2)
+
+
+class AuditResult:
+    """What an audit found. Printing it gives the command's text."""
+
+    def __init__(self, found: "Audit") -> None:
+        self._found = found
+
+    def __str__(self) -> str:
+        from harness.audit.display.report import report
+
+        return report(self._found)
+
+    def __repr__(self) -> str:
+        found = self._found
+        return f"<AuditResult: {found.preamble.total_tokens:,} preamble tokens, {len(found.cuts)} cut(s)>"
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        """What `audit --json` prints."""
+        from harness.audit.as_json import json_chunks
+
+        return dict(json.loads("".join(json_chunks(self._found))))
+
+    @property
+    def categories(self) -> "pd.DataFrame":
+        """The preamble's tokens by category. They sum to its total."""
+        categories = self.data["preamble"]["categories"]
+        records = [{"category": name, "tokens": tokens} for name, tokens in categories.items()]
+        return _frame(records, {"category": str, "tokens": int})
+
+    @property
+    def tools(self) -> "pd.DataFrame":
+        """A row for each tool, the largest first."""
+        from harness.audit.tools import ToolCost
+
+        return _frame(self.data["tools"], get_type_hints(ToolCost))
+
+    @property
+    def cuts(self) -> "pd.DataFrame":
+        """A row for each cut, with what it would save."""
+        from harness.audit.cuts import Cut
+
+        return _frame(self.data["cuts"], get_type_hints(Cut))
+
+    @property
+    def requests(self) -> "pd.DataFrame":
+        """A row for each request, with its size and what it shares with the one before."""
+        hints = {"session": str, "request": int, "prompt_tokens": int, "shared_tokens": int}
+        return _frame(self.data["requests"], hints)
+
+    def write_page(self, out: OnePath) -> Path:
+        """Writes what `audit --out` does into that folder, and returns the folder."""
+        from harness.audit.display.page import write_audit_page
+
+        write_audit_page(self._found, folder := as_path(out))
+        return folder
+
+
+def _frame(records: list[dict[str, Any]], hints: dict[str, Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    from harness.results.frames import nullable
+
+    frame = pd.DataFrame(records, columns=list(hints))
+    return pd.DataFrame({name: nullable(frame[name], hint) for name, hint in hints.items()})
