@@ -19,7 +19,7 @@ def json_chunks(audit: Audit) -> Iterator[str]:
             "name": session.name,
             "requests": len(session.prompt_tokens),
             "preamble_inferred": session.preamble_inferred,
-            "peak_tokens": int(session.prompt_tokens.max()),
+            "peak_tokens": session.peak_tokens,
             "crowded_request": session.first_over(audit.window.crowded_tokens),
         }
         for session in audit.sessions

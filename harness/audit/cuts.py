@@ -3,25 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
-from harness.audit.at_rest import AtRest, Part
+from harness.audit.at_rest import AtRest
 from harness.audit.breaks import Break
 from harness.audit.cache import CacheTally
 from harness.audit.oversize import OversizeTally
+from harness.audit.piles import Pile, Removable
 from harness.audit.pricing import Prices, Speed
 from harness.audit.replies import Replies
-from harness.audit.tools import ToolCost
 from harness.context.builder import ContextBuilder
 from harness.context.condition import Condition
 from harness.prompts.renderer import Renderer
 from harness.prompts.spans import Owner, preamble_spans, tokens_by_owner
 from harness.sessions.model import Preamble, Request, Session
 
-Pile = Literal["unused", "trimmable", "fixed"]
 FILE_CAP_TOKENS = 2048
 _WORTH_TRIMMING_TOKENS = 100
-_FIXED = ("template", "system_prompt", "builtin_tools")
 
 
 @dataclass(frozen=True)
@@ -43,21 +41,6 @@ class Cut:
     money: float | None = None
 
 
-def piles(at_rest: AtRest, tools: Sequence[ToolCost]) -> dict[Pile, dict[str, int]]:
-    """The whole preamble, by pile and then by category."""
-    unused = {tool.name for tool in tools if tool.unused}
-    found: dict[Pile, Counter[str]] = {"unused": Counter(), "trimmable": Counter(), "fixed": Counter()}
-
-    def pile_of(part: Part) -> Pile:
-        return "fixed" if part.category in _FIXED else "trimmable"
-
-    for part in at_rest.sections:
-        found[pile_of(part)][part.category] += part.tokens
-    for part in at_rest.tools:
-        found["unused" if part.name in unused else pile_of(part)][part.category] += part.tokens
-    return {pile: dict(categories.most_common()) for pile, categories in found.items()}
-
-
 class PreambleCutter:
     """Applies cuts as `run` does, one on top of another."""
 
@@ -66,17 +49,15 @@ class PreambleCutter:
     ) -> None:
         self._session = Session("", (Request(preamble, (), None),))
         self._builder = ContextBuilder(renderer, window_tokens, (), 0)
-        self._cache, self._renderer = cache, renderer
+        self._cache, self._renderer, self._has_tools = cache, renderer, bool(at_rest.tools)
         self._axes: dict[str, Any] = {"without_tools": ()}
         self._tokens = Counter({part.owner: part.tokens for part in (*at_rest.sections, *at_rest.tools)})
 
-    def cuts(self, tools: Sequence[ToolCost], twins: Sequence[Sequence[str]]) -> Iterator[Cut]:
-        spare = _spare_twins(tools, twins)
-        unused = [tool.name for tool in tools if tool.unused and tool.name not in spare]
-        for name, names in (("twins", spare), ("unused-tools", unused)):
+    def cuts(self, removable: Removable) -> Iterator[Cut]:
+        for name, names in (("twins", removable.twins), ("unused-tools", removable.unused)):
             if names:
                 yield from self._cut(name, "unused", [{"without_tools": names}], 1)
-        if tools:
+        if self._has_tools:
             modes = [{"tool_descriptions": mode} for mode in ("shortened", "no_fields")]
             yield from self._cut("tool-descriptions", "trimmable", modes, _WORTH_TRIMMING_TOKENS)
         if any(
@@ -104,17 +85,6 @@ class PreambleCutter:
         axes: dict[str, Any] = self._axes | variant | {"without_tools": gone}
         preamble = self._builder.first_preamble(self._session, Condition(**axes))
         return variant, axes, tokens_by_owner(preamble_spans(self._renderer, preamble))
-
-
-def _spare_twins(tools: Sequence[ToolCost], twins: Sequence[Sequence[str]]) -> list[str]:
-    """One of each group stays, the built-in if there is one, and so does any that was called."""
-    by_name = {tool.name: tool for tool in tools}
-    spare = []
-    for names in twins:
-        group = [by_name[name] for name in names if name in by_name]
-        group.sort(key=lambda tool: (tool.category != "builtin_tools", -tool.calls, tool.tokens))
-        spare += [tool.name for tool in group[1:] if not tool.calls]
-    return spare
 
 
 def history_cuts(

@@ -8,7 +8,8 @@ from harness.audit.at_rest import AtRest
 from harness.audit.cache import CacheUse
 from harness.audit.comparison import Comparison
 from harness.audit.counting import Basis
-from harness.audit.cuts import Cut, Pile
+from harness.audit.cuts import Cut
+from harness.audit.piles import Pile
 from harness.audit.pricing import Prices
 from harness.audit.replay import Sizes
 from harness.audit.replies import Replies

@@ -69,6 +69,10 @@ class Sizes:
         inferred = any(turn.request.preamble.inferred for turn in turns)
         return cls(name, inferred, prompt + extra, shared + extra * (shared > 0))
 
+    @property
+    def peak_tokens(self) -> int:
+        return int(self.prompt_tokens.max())
+
     def first_over(self, tokens: float) -> int | None:
         over = np.flatnonzero(self.prompt_tokens > tokens)
         return int(over[0]) if len(over) else None

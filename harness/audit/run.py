@@ -1,6 +1,6 @@
 """An audit from start to finish."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 from harness.audit import cuts
@@ -9,6 +9,8 @@ from harness.audit.comparison import Comparison
 from harness.audit.counting import Counting
 from harness.audit.findings import Audit, Derived, Options, Window
 from harness.audit.newest import HOW_TO_CAPTURE, newest_recorded, sessions_in
+from harness.audit.notes import CORE_NOTE, notes
+from harness.audit.piles import Removable, piles
 from harness.audit.pricing import Speed, read_profiles
 from harness.audit.replay import CROWDED_SHARE, Sizes
 from harness.audit.tally import Tally
@@ -55,6 +57,7 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
         raise UserError(f"These sessions record no preamble to compare. {HOW_TO_CAPTURE}")
     tools = tally.tools.costs(preamble, at_rest.tools, renderer)
     twins = [[tool.name for tool in group] for group in find_twins(recorded_part(preamble).tools)]
+    removable = Removable.of(tools, twins)
     replies = tally.replies.finding(rule.window_tokens, rule.reserve_tokens)
     cache = tally.cache.finding(tally.sessions)
     typical_tokens = cache.prompt_tokens // sum(len(session.prompt_tokens) for session in tally.sessions)
@@ -70,18 +73,23 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
         )
     )
     if not preamble.inferred:
-        found += cuts.PreambleCutter(preamble, at_rest, tally.cache, renderer, rule.window_tokens).cuts(
-            tools, twins
-        )
+        found += cuts.PreambleCutter(preamble, at_rest, tally.cache, renderer, window_tokens).cuts(removable)
     unknown = preamble.inferred and not preamble.estimated_tokens
+    window = Window(
+        window_tokens,
+        rule.reserve_tokens,
+        None if unknown else rule.threshold_tokens - at_rest.total_tokens,
+        int(window_tokens * CROWDED_SHARE),
+    )
+    peak_tokens = tally.peak_tokens
+    if options.window_tokens is None and peak_tokens > window_tokens:
+        warn(f"Prompts reach {peak_tokens:,} tokens, so your window is not {window_tokens:,}. Give --window.")
+    noted = list(notes(options, window, counting.window_tokens, reserve_of, tally, speed))
+    if any(tool.unused and tool.core and tool.name not in removable for tool in tools):
+        noted.append(CORE_NOTE)
     return Audit(
         model=counting.basis,
-        window=Window(
-            rule.window_tokens,
-            rule.reserve_tokens,
-            None if unknown else rule.threshold_tokens - at_rest.total_tokens,
-            int(rule.window_tokens * CROWDED_SHARE),
-        ),
+        window=window,
         preamble=at_rest,
         distinct_preambles=len(tally.preambles),
         tools=tools,
@@ -92,14 +100,14 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
         replies=replies,
         results=tally.results.finding(),
         cache=cache,
-        piles={} if preamble.inferred else cuts.piles(at_rest, tools),
+        piles={} if preamble.inferred else piles(at_rest, removable),
         cuts=cuts.ranked(found, speed, options.prices),
         derived=Derived(
             _prefill_seconds(tally.sessions, speed) if speed else None,
             options.prices.money(cache.prompt_tokens, cache.prefilled_tokens) if options.prices else None,
         ),
         skipped_lines=tally.skipped_lines,
-        notes=list(_notes(options, counting, rule, reserve_of, tally, speed)),
+        notes=noted,
         sessions=tally.sessions,
     )
 
@@ -133,41 +141,3 @@ def _prefill_seconds(sessions: Sequence[Sizes], speed: Speed) -> float:
         for session in sessions
         for row in session.rows()
     )
-
-
-def _notes(
-    options: Options, counting: Counting, rule: Rule, reserve_of: str, tally: Tally, speed: Speed | None
-) -> Iterator[str]:
-    own_tokens = counting.window_tokens
-    peak_tokens = max(int(session.prompt_tokens.max()) for session in tally.sessions)
-    if options.window_tokens is None:
-        source = "the model's own" if own_tokens else "a default"
-        yield f"The window is {source}. Give yours with --window."
-    elif own_tokens and rule.window_tokens > own_tokens:
-        yield f"The window is beyond the model's own {own_tokens:,}. Tokens are counted all the same."
-    if peak_tokens > rule.window_tokens:
-        yield f"Prompts reach {peak_tokens:,} tokens, which this window cannot hold."
-    if options.reserve_tokens is None:
-        yield f"The reserve is the default of {reserve_of} for this window. Give yours with --reserve."
-    if options.preamble:
-        yield "Sessions that record no preamble are taken to have sent the one from --preamble."
-    if stand_ins := sum(session.preamble_inferred for session in tally.sessions):
-        yield (
-            f"Sessions that do not record their whole preamble: {stand_ins:,}. Their prompt sizes are "
-            "estimates, and they say nothing of a change or an unused tool in the part that is missing."
-        )
-    left_out = {
-        "abandoned branches": tally.abandoned,
-        "requests for titles and summaries": tally.side_requests,
-        "sessions that the chat template refuses": tally.refused,
-        "unreadable lines": tally.skipped_lines,
-    }
-    if any(left_out.values()):
-        yield "Not replayed: " + ", ".join(f"{what} ({n:,})" for what, n in left_out.items() if n) + "."
-    if speed:
-        beyond = f", and extrapolated beyond its {speed.depth_tokens:,} tokens" * (
-            peak_tokens > speed.depth_tokens
-        )
-        yield f"Seconds are derived from the run's profile{beyond}. Bytes are derived from the model's shape."
-    if options.prices:
-        yield "Money is for prompts only, in this tokenizer's tokens, and takes every shared token as cached."

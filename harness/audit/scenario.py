@@ -11,7 +11,10 @@ from harness.audit.cuts import Cut
 from harness.audit.findings import Audit, Options
 from harness.errors import UserError
 
-_OPENING = '# Add "cost" or "tool_choice" to `measure` to run the model as well.\n'
+_OPENING = """\
+# As written, this counts tokens and runs no weights. Add "cost" to `measure` for seconds and memory, or
+# "tool_choice" to see whether the model still chooses as well. Both need a model that can hold `window`.
+"""
 
 
 def check_free(path: Path) -> None:

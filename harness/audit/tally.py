@@ -25,6 +25,10 @@ class Tally:
         self.skipped_lines = self.side_requests = self.abandoned = self.refused = 0
         self._counting = counting
 
+    @property
+    def peak_tokens(self) -> int:
+        return max(session.peak_tokens for session in self.sessions)
+
     def add(self, session: Session) -> None:
         self.tools.add(session)
         self.skipped_lines += session.skipped_lines

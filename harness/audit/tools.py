@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.audit.at_rest import Part
+from harness.context.kinds import kind_of
 from harness.jsonvalues import as_object
 from harness.prompts.renderer import Renderer
 from harness.prompts.spans import preamble_spans, tokens_by_owner
@@ -14,16 +15,20 @@ from harness.results.intervals import wilson_interval
 from harness.sessions.model import Preamble, Session
 from harness.sessions.stand_in import recorded_part
 from harness.tools.definition import Tool
+from harness.tools.descriptions import with_field_descriptions
 
 MIN_REPLIES = 20
 """Fewer than this say too little about a tool or a reserve to advise on it."""
 _LARGEST_FIELDS = 3
+_CORE_KINDS = ("read", "change", "search", "shell")
 
 
 @dataclass(frozen=True)
 class ToolCost:
     name: str
     category: str
+    core: bool
+    """The agent's own, or one that reads, changes or searches files or runs commands."""
     tokens: int
     bytes: int
     description_tokens: int
@@ -32,6 +37,9 @@ class ToolCost:
     snippet_tokens: int
     """Its line in the system prompt's list of tools, which counts there and not in `tokens`."""
     largest_fields: dict[str, int]
+    described_fields: int
+    field_description_tokens: int
+    """These two are at every depth of the schema, and the tokens are part of `schema_tokens`."""
     calls: int
     tokens_per_call: float | None
     """Its definition is read once in each session."""
@@ -105,11 +113,14 @@ class ToolTally:
         description_tokens, snippet_tokens, *field_tokens = map(
             len, renderer.tokenizer.encode_all([tool.description, snippet[0] if snippet else "", *texts])
         )
+        described: list[str] = []
+        with_field_descriptions(tool.parameters, described.append)
         description_tokens = min(description_tokens, part.tokens)
         calls, sessions, requests = (n[tool.name] for n in (self.calls, self._sessions, self._requests))
         return ToolCost(
             name=tool.name,
             category=tool.category,
+            core=tool.category == "builtin_tools" or kind_of(tool) in _CORE_KINDS,
             tokens=part.tokens,
             bytes=part.bytes,
             description_tokens=description_tokens,
@@ -117,6 +128,10 @@ class ToolTally:
             snippet_tokens=snippet_tokens,
             largest_fields=dict(
                 Counter(dict(zip(fields, field_tokens, strict=True))).most_common(_LARGEST_FIELDS)
+            ),
+            described_fields=len(described),
+            field_description_tokens=min(
+                sum(map(len, renderer.tokenizer.encode_all(described))), part.tokens - description_tokens
             ),
             calls=calls,
             tokens_per_call=part.tokens * max(self._readings[tool.name], 1) / calls if calls else None,

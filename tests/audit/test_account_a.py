@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.audit.display.report import report
+from harness.audit.notes import CORE_NOTE
 from harness.errors import UserError
 from harness.experiment.inputs import Options, read_inputs
 from harness.prompts.spans import preamble_bytes
@@ -38,6 +39,22 @@ def test_unused_tools_and_five_twins_are_found(audit):
     assert (largest.name, next(iter(largest.largest_fields)), largest.calls) == ("subagent", "chain", 3)
     assert largest.description_tokens + largest.schema_tokens == largest.tokens == 3 * largest.tokens_per_call
     assert largest.snippet_tokens > 0
+
+
+def test_field_descriptions_are_counted_at_every_depth(audit, smol):
+    subagent = audit.tools[0]
+    (definition,) = (t for t in shipped("account-a").requests[0].preamble.tools if t.name == subagent.name)
+    texts = re.findall(r'"description": ("(?:[^"\\]|\\.)*")', json.dumps(definition.parameters))
+    assert subagent.described_fields == len(texts) > 100
+    assert subagent.field_description_tokens == sum(len(smol.tokenizer.encode(json.loads(t))) for t in texts)
+
+
+def test_the_cuts_leave_every_built_in_tool_and_are_the_unused_pile(audit):
+    gone = {name for cut in audit.cuts for name in cut.variant.get("without_tools", ())}
+    left = {tool.name for tool in audit.tools if not tool.calls} - gone
+    assert left == {"write", "grep", "find"}
+    assert sum(audit.piles["unused"].values()) == sum(t.tokens for t in audit.tools if t.name in gone)
+    assert CORE_NOTE in audit.notes
 
 
 def test_the_reserve_is_first_for_window_and_nowhere_for_prefill(audit):

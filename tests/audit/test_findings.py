@@ -43,6 +43,26 @@ def test_the_newest_preamble_is_shown_and_tools_are_judged_where_offered(tmp_pat
     assert "newest of 2 recorded preambles" in report(audit)
 
 
+def test_no_core_job_is_cut_and_a_twin_goes_only_where_another_stays(tmp_path):
+    saving, forecast = "Write content to a file at a path.", "Gives the weather forecast for a town."
+    offered = [
+        TOOLS[0],
+        *(tool(name, saving) for name in ("write_file", "save_file")),
+        *(tool(name, forecast) for name in ("get_weather", "fetch_weather")),
+    ]
+    audit = audit_of(save(tmp_path / "log.jsonl", log(steps(25), tools=lambda _: offered)))
+    assert len(audit.duplicates) == 2 and {t.category for t in audit.tools if t.unused} == {"custom_tools"}
+    gone = {cut.name: set(cut.variant.get("without_tools", ())) for cut in audit.cuts}
+    assert gone["twins"] in ({"write_file"}, {"save_file"})
+    assert gone["unused-tools"] == {"get_weather", "fetch_weather"}
+
+
+def test_a_default_window_that_the_prompts_disprove_is_warned_of(tmp_path, smol):
+    session = save(tmp_path / "log.jsonl", log([exchange(0, output=" word" * 9000)]))
+    assert "your window is not 8,192" in invoke("audit", session, "--model", smol.name).stderr
+    assert not invoke("audit", session, "--model", smol.name, "--window=8k").stderr
+
+
 @pytest.mark.parametrize("messages", [1, 2], ids=["no message", "one message"])
 def test_a_captured_request_alone_is_no_evidence_of_use(tmp_path, messages):
     (body,) = log([])
