@@ -39,6 +39,7 @@ def notes(
             "estimates, and they say nothing of a change or an unused tool in the part that is missing."
         )
     left_out = {
+        "second copies of conversations that are both in a session and in a log": tally.doubles,
         "abandoned branches": tally.abandoned,
         "requests for titles and summaries": tally.side_requests,
         "sessions that the chat template refuses": tally.refused,

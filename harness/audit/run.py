@@ -1,6 +1,7 @@
 """An audit from start to finish."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import get_args
 
 from harness.audit import cuts
@@ -13,7 +14,7 @@ from harness.audit.notes import CORE_NOTE, notes
 from harness.audit.piles import Removable, piles
 from harness.audit.pricing import Speed, read_profiles
 from harness.audit.replay import CROWDED_SHARE, Sizes
-from harness.audit.tally import Tally
+from harness.audit.tally import tally_of
 from harness.context.compaction import Rule
 from harness.context.condition import MAX_TOKENS, CompactRule, Condition
 from harness.errors import UserError
@@ -43,9 +44,7 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     counting = Counting(options.model or (profiles[0].model if profiles else None), options.chat_template)
     speed = Speed(profiles, counting.model) if profiles else None
     window_tokens = _window_tokens(options, counting)
-    tally = Tally(counting, window_tokens)
-    for session in sessions_in(options.paths, given, warn):
-        tally.add(session)
+    tally = tally_of(partial(sessions_in, options.paths, given), counting, window_tokens, warn)
     if not (tally.newest and tally.sessions):
         raise UserError("The chat template refuses every session. Give another with --chat-template.")
 

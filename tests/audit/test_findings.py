@@ -120,6 +120,17 @@ def test_calls_in_a_session_with_no_preamble_do_not_make_a_tool_look_cheaper(tmp
     assert (read.calls, read.offered_sessions, read.tokens_per_call) == (2, 1, read.tokens)
 
 
+def test_a_short_log_of_a_session_gives_its_preamble_and_no_second_count(tmp_path):
+    turns = [entry for n in range(3) for entry in (pi_reply("", f"call{n}"), pi_result(f"call{n}", "ok"))]
+    save(tmp_path / "session.jsonl", pi(user("Go."), *turns))
+    save(tmp_path / "log.jsonl", log([exchange(0, "read", path="a")], task="Go."))
+    save(tmp_path / "other.jsonl", log([exchange(7, "read", path="a")], task="Go."))
+    audit = audit_of(tmp_path / "session.jsonl", tmp_path / "log.jsonl")
+    assert ([session.name for session in audit.sessions], audit.tool_calls) == (["session"], {"read": 3})
+    assert (audit.preamble.session, audit.preamble.inferred) == ("log", False)
+    assert [session.name for session in audit_of(tmp_path).sessions] == ["other", "session"]
+
+
 def test_what_a_fork_inherits_counts_once(tmp_path):
     opening = user("Go."), pi_reply("", "c"), pi_result("c", " word" * 100), pi_reply("Done.")
     save(tmp_path / "a.jsonl", pi(*opening))

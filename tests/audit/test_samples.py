@@ -27,6 +27,15 @@ def test_a_session_and_its_logged_requests_give_the_same_findings(samples):
     assert max(map(len, report(logged).splitlines())) <= 100
 
 
+@pytest.mark.parametrize("name", ["pi-compacted", "codex-compacted", "opencode-compacted", "gptme-native"])
+def test_a_session_beside_its_log_counts_once_with_the_whole_preamble(samples, name):
+    pair = samples / "paired" / name
+    both, logged = audit_of(pair), audit_of(pair / "requests.jsonl")
+    assert [len(s.prompt_tokens) for s in both.sessions] == [len(s.prompt_tokens) for s in logged.sessions]
+    assert (both.tool_calls, both.preamble.categories) == (logged.tool_calls, logged.preamble.categories)
+    assert any("second copies" in note for note in both.notes)
+
+
 def test_another_agent_is_advised_on_its_reserve_only_when_it_is_given(samples):
     path = samples / "claude-code" / "v2.1.39-long-compacted.jsonl"
     for reserve_tokens in (None, 30_000):
