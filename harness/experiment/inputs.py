@@ -12,7 +12,8 @@ from harness.costs.memory import Settings
 from harness.engines.servers import TIMEOUT_SECONDS
 from harness.engines.worker import check_settings
 from harness.errors import UserError
-from harness.experiment.plan import Plan, make_plan
+from harness.experiment.plan import Plan
+from harness.experiment.planner import make_plan
 from harness.experiment.published import with_public_cells, with_public_names
 from harness.experiment.scenario import Scenario, find_scenario, read_scenario, refuse_unknown
 from harness.experiment.served.opening import Served, open_served

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from harness.context.condition import CannotBuild
+from harness.context.filler import sized_filler
 from harness.context.helpers import Write
 from harness.costs.memory import Settings
 from harness.engines.budget import memory_budget
@@ -59,6 +60,12 @@ def model_writer(
     with closing(Host(model, weights, guard_bytes)) as host:
         generator = Generator(host)
         yield write
+
+
+@contextmanager
+def filler_writer(renderer: Renderer) -> Iterator[Write]:
+    """As long as the model's summary or note could be, for a plan that may not run the model."""
+    yield lambda _, limit_tokens: Message("assistant", sized_filler(limit_tokens, renderer.text_tokens, 0))
 
 
 def _as_reply(output: str) -> Message:

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness.experiment.plan import make_plan
+from harness.experiment.planner import make_plan
 from harness.experiment.scenario import Scenario
 from harness.prompts.probing import choose_template
 from harness.sessions.reading import read_sessions

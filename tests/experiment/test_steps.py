@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from harness.errors import UserError
 from harness.experiment import embedding, writing
 from harness.experiment.inputs import Options, read_inputs
-from harness.experiment.plan import make_plan
+from harness.experiment.planner import make_plan
 from harness.experiment.scenario import Scenario, read_scenario
 from harness.models.cache import cache_folder
 from harness.prompts.blocks import Blocks

@@ -1,5 +1,7 @@
 """What planning alone tells, with `measure = ["tokens"]`."""
 
+import re
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -8,10 +10,11 @@ from hypothesis import strategies as st
 
 from harness.errors import UserError
 from harness.experiment.inputs import Options, read_inputs
-from harness.experiment.plan import make_plan
+from harness.experiment.planner import make_plan
 from harness.experiment.request_rows import CellRows
 from harness.experiment.scenario import Scenario, suite_names
 from harness.prompts.probing import choose_template
+from harness.sessions.model import Message, Preamble, Request, Session
 from harness.shipped import DATA
 from harness.tools.reading import catalogue
 from tests.conftest import SMOL
@@ -108,6 +111,10 @@ def test_reserves_are_charged_and_bad_ones_named(tmp_path):
     )
     cells = {cell["reserve_tokens"]: cell for cell in rows(folder, "cells")}
     assert [cell["outcome"] for cell in cells.values()] == ["ok", "ok", "compaction_loop", "no_room"]
+    kept_tokens = re.search(r"still take ([\d,]+) tokens, over the 896 ", cells[3200]["reason"])[1]
+    assert int(kept_tokens.replace(",", "")) in {
+        r["prompt_tokens"] for r in rows(folder, reserve_tokens=3200)
+    }
     assert cells[1500]["usable_tokens"] == 4096 - 1500 - cells[1500]["preamble_tokens"]
     assert cells[50]["compactions"] < cells[1500]["compactions"]
     assert cells[50]["replies_over_reserve"] > cells[1500]["replies_over_reserve"] == 0
@@ -144,6 +151,18 @@ def test_every_suite_has_a_baseline_that_runs(suite):
     assert plan.cells[0].row.outcome == "ok"
     assert all(step.script for step in plan.cells[0].steps)
     assert sum(bool(cell.steps) for cell in plan.cells) > 2
+
+
+def test_the_catalogue_never_passes_for_the_users_own_wording(smol):
+    own = replace(catalogue()[0], description="Mine.")
+    asked = (Message("user", "Go."),)
+    session = Session("s", (Request(Preamble((), (own,)), asked, None, asked),))
+    scenario = Scenario(title="t", fixed={"tool_descriptions": "file"})
+    without, given = (
+        make_plan(scenario, [session], smol, choose_template(smol), 2000, pool, {}).cells[0].row
+        for pool in (catalogue(), catalogue()[:1])
+    )
+    assert (without.outcome, given.outcome) == ("cannot_build", "ok") and "--tools" in without.reason
 
 
 def test_replies_without_reasoning_stay_cached_under_a_thinking_template(tmp_path, samples):
