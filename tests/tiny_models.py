@@ -3,24 +3,17 @@
 dense is Llama, with the same weights on both engines; sliding is Gemma 3; hybrid is Qwen3.5.
 """
 
-import json
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from harness.models import synthetic
 from harness.models.files import LocalFiles
+from harness.models.synthetic import CHATML, SPECIAL_TOKENS
 
 KINDS = ("dense", "sliding", "hybrid")
 ENGINES = ("llama", "mlx")
-SPECIAL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>")
-CHATML = (
-    "{% for message in messages %}"
-    "{{ '<|im_start|>' + message['role'] + '\\n' + (message['content'] or '') + '<|im_end|>\\n' }}"
-    "{% endfor %}"
-    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
-)
 # Keeps tools, calls and results in a syntax that every server parses. Tools come before the system text.
 TOOL_CHATML = """\
 {%- if tools %}{{ '<|im_start|>system\\n<tools>\\n' }}
@@ -36,21 +29,12 @@ TOOL_CHATML = """\
 
 
 @dataclass(frozen=True)
-class Sizes:
-    layers: int = 2
-    hidden: int = 64
-    feed_forward: int = 128
-    heads: int = 2
-    kv_heads: int = 1
-    head_dim: int = 64  # the least that both engines can quantise in the KV cache
-    vocabulary: int = 2048
-    window: int = 8192
+class Sizes(synthetic.Sizes):
     sliding_window: int = 64
     period: int = 2  # one layer in this many attends to everything
     state_dim: int = 32
     state_heads: int = 2
     dtype: str = "float32"  # of a sliding or hybrid MLX model
-    seed: int = 0
     chat_template: str = CHATML
     says: tuple[str, ...] = ()  # new tokens, with which a dense model answers every prompt
 
@@ -59,123 +43,43 @@ def build(kind, engine, folder, **sizes):
     """Writes a model under `folder` and returns its name for open_model. Keywords are those of Sizes."""
     size = Sizes(**sizes)
     files = Path(folder) / f"tiny-{kind}-{engine}"
-    files.mkdir(parents=True, exist_ok=True)
     config = _config(kind, size)
-    (files / "config.json").write_text(json.dumps(config))
-    (files / "tokenizer.json").write_text(_tokenizer(min(size.vocabulary, 2048), size.says))
-    settings = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        "bos_token": "<|endoftext|>",
-        "eos_token": "<|im_end|>",
-        "chat_template": size.chat_template,
-    }
-    (files / "tokenizer_config.json").write_text(json.dumps(settings))
+    synthetic.write_companions(files, config, size.chat_template, size.says)
     if kind == "dense":
-        _write_llama_safetensors(files, size, "mlx" if engine == "mlx" else "pt")
+        weights = synthetic.llama_tensors(size)
+        if size.says:
+            _script(weights, size)
+        return str(synthetic.write_llama(files, engine, weights))
     if engine == "mlx":
-        if kind != "dense":
-            _write_mlx(files, config, size)
+        _write_mlx(files, config, size)
         return str(files)
     path = files.with_suffix(".gguf")
-    if kind == "dense":
-        from harness.models.to_gguf import write_gguf
-
-        write_gguf(files, path)
-    else:
-        _write_gguf(kind, files, path, config, size)
+    _write_gguf(kind, files, path, config, size)
     return str(path)
 
 
-@cache
-def _tokenizer(vocabulary, added=()):
-    from pydoc_data.topics import topics
-
-    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
-    )
-    tokenizer.decoder = decoders.ByteLevel()
-    trainer = trainers.BpeTrainer(
-        vocab_size=vocabulary - len(added),
-        special_tokens=list(SPECIAL_TOKENS),
-        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-        show_progress=False,
-    )
-    tokenizer.train_from_iterator([text[:3000] for text in topics.values()], trainer)
-    tokenizer.add_tokens(list(added))
-    return tokenizer.to_str()
-
-
 def _config(kind, size):
-    return {
-        "num_hidden_layers": size.layers,
-        "hidden_size": size.hidden,
-        "intermediate_size": size.feed_forward,
-        "num_attention_heads": size.heads,
-        "num_key_value_heads": size.kv_heads,
-        "head_dim": size.head_dim,
-        "vocab_size": size.vocabulary,
-        "max_position_embeddings": size.window,
-        "rms_norm_eps": 1e-6,
-        "rope_theta": 10000.0,
-        "tie_word_embeddings": False,
-        "eos_token_id": SPECIAL_TOKENS.index("<|im_end|>"),
-    } | {
-        "dense": {"model_type": "llama"},
-        "sliding": {
-            "model_type": "gemma3_text",
-            "sliding_window": size.sliding_window,
-            "sliding_window_pattern": size.period,
-            "query_pre_attn_scalar": size.head_dim,
-        },
-        "hybrid": {
-            "model_type": "qwen3_5",
-            "full_attention_interval": size.period,
-            "linear_num_key_heads": size.state_heads // 2,
-            "linear_num_value_heads": size.state_heads,
-            "linear_key_head_dim": size.state_dim,
-            "linear_value_head_dim": size.state_dim,
-            "linear_conv_kernel_dim": 4,
-        },
-    }[kind]
-
-
-def _random(shapes, seed):
-    """Norms are ones, and matrices keep the size of what they multiply, so that context moves the logits."""
-    generator = np.random.default_rng(seed)
-    return {
-        name: np.ones(shape, np.float32)
-        if "norm" in name
-        else generator.standard_normal(shape, np.float32) / np.float32(shape[-1] ** 0.5)
-        for name, shape in shapes.items()
-    }
-
-
-def _write_llama_safetensors(files, size, saved_by):
-    from safetensors.numpy import save_file
-
-    hidden, wide = size.hidden, size.feed_forward
-    queries, keys = size.heads * size.head_dim, size.kv_heads * size.head_dim
-    layer = {
-        "input_layernorm": (hidden,),
-        "post_attention_layernorm": (hidden,),
-        "self_attn.q_proj": (queries, hidden),
-        "self_attn.k_proj": (keys, hidden),
-        "self_attn.v_proj": (keys, hidden),
-        "self_attn.o_proj": (hidden, queries),
-        "mlp.gate_proj": (wide, hidden),
-        "mlp.up_proj": (wide, hidden),
-        "mlp.down_proj": (hidden, wide),
-    }
-    shapes = {f"model.layers.{i}.{name}": shape for i in range(size.layers) for name, shape in layer.items()}
-    shapes |= dict.fromkeys(("model.embed_tokens", "lm_head"), (size.vocabulary, hidden))
-    shapes["model.norm"] = (hidden,)
-    weights = {f"{name}.weight": values for name, values in _random(shapes, size.seed).items()}
-    if size.says:
-        _script(weights, size)
-    save_file(weights, files / "model.safetensors", metadata={"format": saved_by})
+    return (
+        synthetic.llama_config(size)
+        | {
+            "dense": {},
+            "sliding": {
+                "model_type": "gemma3_text",
+                "sliding_window": size.sliding_window,
+                "sliding_window_pattern": size.period,
+                "query_pre_attn_scalar": size.head_dim,
+            },
+            "hybrid": {
+                "model_type": "qwen3_5",
+                "full_attention_interval": size.period,
+                "linear_num_key_heads": size.state_heads // 2,
+                "linear_num_value_heads": size.state_heads,
+                "linear_key_head_dim": size.state_dim,
+                "linear_value_head_dim": size.state_dim,
+                "linear_conv_kernel_dim": 4,
+            },
+        }[kind]
+    )
 
 
 def _script(weights, size):
@@ -184,7 +88,7 @@ def _script(weights, size):
         if any(part in name for part in ("o_proj", "down_proj", "embed_tokens", "lm_head")):
             values[:] = 0
     embedding, head = weights["model.embed_tokens.weight"], weights["lm_head.weight"]
-    first = min(size.vocabulary, 2048) - len(size.says)
+    first = min(size.vocabulary, synthetic.MAX_TRAINED_TOKENS) - len(size.says)
     embedding[:first, 0] = 1
     for place in range(len(size.says)):
         head[first + place, place] = embedding[first + place, place + 1] = 4
@@ -255,8 +159,8 @@ def _write_gguf(kind, files, path, config, size):
         if recurrent:
             writer.add_tensor(f"blk.{index}.ssm_a", np.full(size.state_heads, -0.01, np.float32))
             writer.add_tensor(f"blk.{index}.ssm_dt.bias", np.zeros(size.state_heads, np.float32))
-    for name, values in _random(shapes, size.seed).items():
-        writer.add_tensor(f"{name}.weight", values)
+    for name, values in synthetic.random_tensors(shapes, size.seed).items():
+        writer.add_tensor(name, values)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
