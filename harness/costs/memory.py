@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from harness.costs import memory_llama, memory_mlx
-from harness.models.names import native_engine
+from harness.models.packages import is_apple_silicon
 from harness.models.shape import Engine, Shape
 
 Device = Literal["cpu", "metal"]
 KV_BITS = (16, 8, 4)
-THIS_DEVICE: Device = "metal" if native_engine() == "mlx" else "cpu"
+THIS_DEVICE: Device = "metal" if is_apple_silicon() else "cpu"
 
 
 class Sized(Protocol):

@@ -8,10 +8,11 @@ from functools import cache
 
 import psutil
 
-from harness.engines import cgroup, machine
+from harness.engines import cgroup
 from harness.engines.devices import Gpu
 from harness.launch import python_command
 from harness.models.model import Engine
+from harness.models.packages import is_apple_silicon
 
 _UNWIRED_BYTES = 2**30  # left for the system to page
 
@@ -22,9 +23,13 @@ class Budget:
     source: str  # reads well after the size, in brackets
     free_bytes: int | None = None  # where other programs may have taken part of it
 
+    @property
+    def usable_bytes(self) -> int:
+        return self.bytes if self.free_bytes is None else min(self.bytes, self.free_bytes)
+
 
 def memory_budget(engine: Engine) -> Budget:
-    if machine.is_apple_silicon():
+    if is_apple_silicon():
         # Wiring more than the RAM holds is what panics a Mac, and a running server's model is wired too.
         memory = psutil.virtual_memory()
         free_bytes = max(0, memory.total - getattr(memory, "wired", 0) - _UNWIRED_BYTES)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.costs.memory import Memory
+from harness.engines.devices import Placement
 from harness.prompts.tokens import Ids
 
 
@@ -30,7 +31,8 @@ class Engine(Protocol):
     def decode(self, ids: Ids) -> list[float]:
         """Append tokens singly, as generation does. Returns the seconds that each took."""
 
-    def logits(self) -> NDArray[np.float32]: ...
+    def logits(self) -> NDArray[np.float32]:
+        """Of the last token. Waits for the device by itself, whatever `wait` does."""
 
     def feed_scoring(self, ids: Ids) -> NDArray[np.float32]:
         """Append up to `draft_tokens` + 1 tokens, and return the logits after each."""
@@ -54,6 +56,8 @@ class Engine(Protocol):
         """The peak since `reset_peak`."""
 
     def reset_peak(self) -> None: ...
+
+    def placement(self) -> Placement: ...
 
     def describe(self) -> dict[str, Any]: ...
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from harness.costs.cache_llama import batch_sizes
 from harness.costs.memory import Memory, Settings
-from harness.engines.devices import llama_gpus
+from harness.engines.devices import Placement, llama_gpus
 from harness.engines.engine import Refused
 from harness.engines.machine import performance_cores
 from harness.prompts.tokens import Ids
@@ -193,15 +193,16 @@ class LlamaEngine:
     def _held_bytes(self) -> int:
         return sum(map(len, self._snapshots.values()))
 
+    def placement(self) -> Placement:
+        return read_placement(self._load_log)
+
     def describe(self) -> dict[str, Any]:
-        offloaded = re.search(r"offloaded (\d+)/\d+ layers", self._load_log)
-        gpus = llama_gpus()
         return {
             "engine": "llama-cpp-python",
             "version": ll.__version__,
-            "device": ", ".join(gpu.name for gpu in gpus) or "CPU",
+            "device": ", ".join(gpu.name for gpu in llama_gpus()) or "CPU",
             "threads": self._threads,
-            "offloaded_layers": int(offloaded[1]) if offloaded and gpus else 0,
+            "offloaded_layers": self.placement().gpu_layers,
             "flash_attention": bool(
                 re.search(r"Flash Attention enabled|flash_attn += enabled", self._load_log)
             ),
@@ -210,6 +211,14 @@ class LlamaEngine:
 
     def close(self) -> None:
         self._resources.close()
+
+
+def read_placement(load_log: str) -> Placement:
+    """The output counts as a layer. llama.cpp's own "offloaded" line only repeats what was asked for."""
+    devices = dict(re.findall(r"load_tensors: layer +(\d+) assigned to device (\w+)", load_log))
+    splits = re.search(r"graph.*splits = (\d+)", load_log)
+    on_gpu = sum(device != "CPU" for device in devices.values())
+    return Placement(len(devices), on_gpu, int(splits[1]) if splits else None)
 
 
 def _pointer(array: NDArray[Any], element: Any) -> Any:

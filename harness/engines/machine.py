@@ -25,13 +25,19 @@ def is_mac() -> bool:
     return sys.platform == "darwin"
 
 
-def is_apple_silicon() -> bool:
-    return is_mac() and platform.machine() == "arm64"
+def under_rosetta() -> bool:
+    """Whether this is an Intel build of Python, translated on Apple Silicon."""
+    return is_mac() and platform.machine() != "arm64" and bool(_sysctl("hw.optional.arm64"))
+
+
+def wired_limit_bytes() -> int | None:
+    """What `sysctl iogpu.wired_limit_mb` lets a Mac's GPU take. None where it has not been set."""
+    return limit_mib * 2**20 if is_mac() and (limit_mib := _sysctl("iogpu.wired_limit_mb")) else None
 
 
 def performance_cores() -> int:
     """The threads worth running: no efficiency cores on a Mac, no hyperthreads, none we may not use."""
-    if is_mac() and (cores := _number(r"(\d+)", _ask("sysctl", "-n", "hw.perflevel0.physicalcpu"))):
+    if is_mac() and (cores := _sysctl("hw.perflevel0.physicalcpu")):
         return cores
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     return min(filter(None, (psutil.cpu_count(logical=False), allowed, cgroup.cores())), default=1)
@@ -133,6 +139,10 @@ def _ask(*command: str) -> str:
         return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=5).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ""
+
+
+def _sysctl(name: str) -> int | None:
+    return _number(r"(\d+)", _ask("sysctl", "-n", name))
 
 
 def _number(pattern: str, text: str) -> int | None:

@@ -18,6 +18,7 @@ from mlx_lm.utils import load_model
 from numpy.typing import NDArray
 
 from harness.costs.memory import Memory, Settings, step_tokens
+from harness.engines.devices import Placement
 from harness.engines.engine import Refused
 from harness.models.quants import MLX_GROUP
 from harness.prompts.tokens import Ids
@@ -165,15 +166,19 @@ class MlxEngine:
         mx.reset_peak_memory()
         self._sizes = (0, 0, 0)
 
+    def placement(self) -> Placement:
+        layers = len(self._model.layers)
+        return Placement(layers, layers if mx.default_device() == mx.gpu else 0, None)
+
     def describe(self) -> dict[str, Any]:
-        on_gpu = mx.default_device() == mx.gpu
+        gpu_layers = self.placement().gpu_layers
         return {
             "engine": "mlx-lm",
             "version": version("mlx-lm"),
             "mlx_version": version("mlx"),
-            "device": mx.device_info()["device_name"] if on_gpu else "CPU",
+            "device": mx.device_info()["device_name"] if gpu_layers else "CPU",
             "threads": None,
-            "offloaded_layers": len(self._model.layers) if on_gpu else 0,
+            "offloaded_layers": gpu_layers,
             # MLX decides for each call, by head size and KV type.
             "flash_attention": None,
             "prefill_step_tokens": self._step_tokens,

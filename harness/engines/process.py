@@ -116,6 +116,11 @@ def _end(child: subprocess.Popen[bytes], scratch: Path) -> None:
 
 
 def one_line(message: str) -> str:
-    """An engine's message, fit for results: short, printable, and with only the last part of each path."""
-    line = re.sub(r"(?<![\w/])/(?:[^/\n'\"]+/)+", "", message.strip().partition("\n")[0])
+    """An engine's message, fit for results: short, printable, and without paths."""
+    line = without_paths(message.strip().partition("\n")[0])
     return "".join(filter(str.isprintable, line))[:200].rstrip(".:")
+
+
+def without_paths(text: str) -> str:
+    """Keeps only the last part of each path."""
+    return re.sub(r"(?<![\w/])/(?:[^/\n'\"]+/)+", "", text)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from harness.costs.memory import Memory, Settings
 from harness.costs.ops import Clear, Drop, Feed, Op, Restore, Rewind, Save
-from harness.engines.devices import llama_gpus
+from harness.engines.devices import Gpu, Placement, backends, gpus, llama_gpus
 from harness.engines.engine import Engine, Refused
 from harness.engines.residency import footprint_bytes, page_cached
 from harness.prompts.tokens import Ids, Tokens
@@ -36,6 +36,9 @@ class Runner:
             limit_memory(budget_bytes)
             self._open = MlxEngine
         return footprint_bytes(os.getpid())
+
+    def devices(self, engine: str) -> tuple[list[str], list[Gpu]]:
+        return backends(engine), gpus(engine)
 
     def load(self, path: Path, settings: Settings) -> int:
         """Load and warm up. Returns the bytes of weights that are mapped."""
@@ -63,6 +66,15 @@ class Runner:
             self._do(op)
         self._engine.wait()
         return time.perf_counter() - start
+
+    def run_and_collect(self, ops: Sequence[Op]) -> tuple[float, float]:
+        seconds = self.run(ops)
+        start = time.perf_counter()
+        self.logits()
+        collected = time.perf_counter()
+        # Reading them again costs only the copy, which is no part of the wait.
+        self.logits()
+        return seconds, max(0, (collected - start) - (time.perf_counter() - collected))
 
     def _do(self, op: Op) -> None:
         match op:
@@ -178,6 +190,9 @@ class Runner:
 
     def reset_peak(self) -> None:
         self._engine.reset_peak()
+
+    def placement(self) -> Placement:
+        return self._engine.placement()
 
     def describe(self) -> dict[str, Any]:
         return self._engine.describe()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from harness.costs.memory import Memory, Settings, can_quantise_kv
 from harness.costs.ops import Op
+from harness.engines.devices import Placement
 from harness.engines.engine import Refused
 from harness.engines.process import EngineStopped, Process, one_line
 from harness.engines.residency import page_cached
@@ -67,6 +68,10 @@ class Worker:
         """Seconds until the device has finished these steps. Raises Refused at one that cannot be done."""
         return float(self._call("run", ops))
 
+    def run_and_collect(self, ops: Sequence[Op]) -> tuple[float, float]:
+        """As `run`, and how long the logits took to arrive after the clock had stopped."""
+        return cast(tuple[float, float], self._call("run_and_collect", ops))
+
     def time_decode(self, tokens: Tokens) -> list[float]:
         """Seconds for each token, fed singly as in generation. The tokens stay in the cache."""
         return list(self._call("time_decode", tokens))
@@ -102,6 +107,9 @@ class Worker:
 
     def reset_peak(self) -> None:
         self._call("reset_peak")
+
+    def placement(self) -> Placement:
+        return cast(Placement, self._call("placement"))
 
     def describe(self) -> dict[str, Any]:
         return dict(self._call("describe"))

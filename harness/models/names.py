@@ -1,13 +1,12 @@
 """A model's name, REPO_OR_PATH[:QUANT], to its files and engine."""
 
 import os
-import platform
 import re
-import sys
 from pathlib import Path
 
 from harness.errors import UserError
 from harness.models.files import Files, LocalFiles, read_json
+from harness.models.packages import native_engine
 from harness.models.quants import GGUF_QUANTS, MLX_BITS, MLX_QUANTS
 from harness.models.safetensors_header import read_safetensors_header
 from harness.models.shape import Engine
@@ -20,10 +19,6 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HOST_AND_PORT = re.compile(r"[^/\s]+:\d{2,5}([/#].*)?")
 _NOT_THE_MODEL = re.compile(r"mmproj|imatrix\.gguf$|(^|/)mtp-", re.IGNORECASE)
 _QUANT_IN_NAME = re.compile(r"(?:UD-)?(?:[IT]?Q\d\w*|B?F\d\d|MXFP4\w*)(?=\.gguf$)", re.IGNORECASE)
-
-
-def native_engine() -> Engine:
-    return "mlx" if sys.platform == "darwin" and platform.machine() == "arm64" else "llama"
 
 
 def is_server(name: str) -> bool:

@@ -14,27 +14,14 @@ import pytest
 from harness.engines import budget, cgroup, devices, machine, residency
 from harness.engines.devices import Gpu
 from harness.engines.process import one_line
+from tests.engines.mac import pretend
 
 GIB = 2**30
 
 
 @pytest.fixture
 def mac(monkeypatch):
-    answers = {
-        "sysctl -n hw.perflevel0.physicalcpu": "10\n",
-        "sysctl -n machdep.cpu.brand_string": "Apple M4 Pro\n",
-        "sw_vers -productVersion": "26.1\n",
-        "ioreg -rc AGXAccelerator -d1": '  "gpu-core-count" = 20\n',
-        "notifyutil -g com.apple.system.thermalpressurelevel": "com.apple.system.thermalpressurelevel 0\n",
-        "pmset -g batt": "Now drawing from 'AC Power'\n",
-        "pmset -g": " sleep 1\n lowpowermode 0\n",
-        "vm_stat": "Mach Virtual Memory Statistics: (page size of 16384 bytes)\nSwapouts:   50000.\n",
-    }
-    monkeypatch.setattr(machine, "is_mac", lambda: True)
-    monkeypatch.setattr(machine.platform, "machine", lambda: "arm64")
-    monkeypatch.setattr(machine, "_ask", lambda *command: answers.get(" ".join(command), ""))
-    monkeypatch.setattr(machine, "MIN_SPAN_SECONDS", 0)
-    return answers
+    return pretend(monkeypatch)
 
 
 def test_the_description_names_no_host_or_user():
@@ -154,7 +141,7 @@ def test_container_limits_bind(membership, files, tmp_path, monkeypatch):
         (tmp_path / name).write_text(content)
     monkeypatch.setattr(cgroup, "ROOT", tmp_path)
     monkeypatch.setattr(cgroup, "MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(machine, "is_mac", lambda: False)
+    monkeypatch.setattr("platform.system", lambda: "Linux")
     monkeypatch.setattr(budget, "_gpus", lambda engine: [])
     assert (budget.memory_budget("llama").bytes, cgroup.cores()) == (500, 2)
 

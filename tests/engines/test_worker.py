@@ -46,7 +46,9 @@ def test_reloading_and_quantising_the_cache(tiny, engine, capfd):
 
 def test_a_crash_is_an_outcome_and_ctrl_c_is_ignored(tiny):
     with Worker(*tiny("dense", "llama"), SETTINGS, None) as worker:
-        assert worker.describe()["flash_attention"]
+        described = worker.describe()
+        # A virtual Mac's GPU has no kernel for it.
+        assert described["flash_attention"] or "Paravirtual" in described["device"]
         os.kill(worker.pid, signal.SIGINT)
         worker.run([Feed(words(0, 5), 0)])
         os.kill(worker.pid, signal.SIGTERM)

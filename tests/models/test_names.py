@@ -33,10 +33,10 @@ def test_the_quant_picks_the_engine(folder, typed, quant, engine):
 
 
 @pytest.mark.parametrize(
-    ("system", "machine", "quant"), [("darwin", "arm64", "4bit"), ("linux", "x86_64", "Q4_0")]
+    ("system", "machine", "quant"), [("Darwin", "arm64", "4bit"), ("Linux", "x86_64", "Q4_0")]
 )
 def test_the_machine_picks_the_default_quant(folder, monkeypatch, system, machine, quant):
-    monkeypatch.setattr("sys.platform", system)
+    monkeypatch.setattr("platform.system", lambda: system)
     monkeypatch.setattr("platform.machine", lambda: machine)
     assert find_source(str(folder)).name == f"{folder.name}:{quant}"
 
