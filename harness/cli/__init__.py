@@ -7,6 +7,7 @@ import typer
 
 from harness.cli.audit import audit
 from harness.cli.check import CheckCommand, check
+from harness.cli.doctor import doctor
 from harness.cli.export import export
 from harness.cli.fit import fit
 from harness.cli.misses import misses
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, report, misses, audit, check, fit, export, record):
+for command in (run, report, misses, audit, check, fit, export, record, doctor):
     app.command(cls=CheckCommand if command is check else None)(command)
 
 
