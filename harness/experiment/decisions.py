@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import get_args
@@ -10,9 +10,9 @@ from typing import get_args
 from harness.context.builder import TOOL_AXES
 from harness.context.condition import CannotBuild, Condition
 from harness.context.twinning import originals_of
+from harness.experiment.asking import Query, answer_values, answering_cells, in_cache_order
 from harness.experiment.plan import Cell, Plan
 from harness.experiment.scenario import Scenario
-from harness.prompts.renderer import Prompt
 from harness.results.rows import ChoiceMode, ConditionValues
 from harness.sessions.model import Message, Preamble, Request
 from harness.sessions.tasks import is_tasks
@@ -20,20 +20,16 @@ from harness.tools.definition import Tool
 from harness.tools.twins import TwinKind
 
 TOOL_NAME = re.compile(r"[\w.:-]{1,128}")
-COST_AXES = ("cache", "cache_event_every", "cache_policy", "prefill_step_tokens")
-"""These change what a request costs but not what the model answers."""
 _DEFAULT_ORDERS = 4
 
 
 @dataclass(frozen=True)
-class Decision:
-    cell: Cell
+class Decision(Query):
     name: str
     values: ConditionValues
     mode: ChoiceMode
     arm: str
     tool_order: int
-    prompt: Prompt
     expected: tuple[str, ...]
     originals: Mapping[str, str]
     """Each twin's name to its original's."""
@@ -44,8 +40,8 @@ class Decision:
         return {tool.name: tool for tool in self.prompt.preamble.tools}
 
     @property
-    def fits(self) -> bool:
-        return len(self.prompt.tokens) < self.cell.settings.window_tokens
+    def subject(self) -> tuple[str, ChoiceMode]:
+        return self.name, self.mode
 
     def job_of(self, name: str) -> str:
         return self.originals.get(name, name)
@@ -55,22 +51,8 @@ class Decision:
 
 
 def plan_decisions(plan: Plan, scenario: Scenario) -> list[Decision]:
-    """In the order that lets each prompt reuse the most of the one before."""
     decisions = plan.renderer.checked(lambda: list(_Sample(plan, scenario).decisions()))
-    return sorted(decisions, key=lambda d: (d.cell.settings.kv_bits, d.prompt.texts, d.mode))
-
-
-def answer_values(cell: Cell) -> ConditionValues:
-    return {axis: value for axis, value in cell.values.items() if axis not in COST_AXES}
-
-
-def answering_cells(cells: Iterable[Cell]) -> list[Cell]:
-    """Of those that can run, the first of each set that differs only in cost."""
-    first: dict[object, Cell] = {}
-    for cell in cells:
-        if cell.steps:
-            first.setdefault((cell.session, frozenset(answer_values(cell).items())), cell)
-    return list(first.values())
+    return in_cache_order(sorted(decisions, key=lambda decision: decision.mode))
 
 
 class _Sample:

@@ -6,7 +6,7 @@ from functools import cache
 
 from harness.engines.worker import EngineStopped
 from harness.experiment.decisions import Decision
-from harness.experiment.generation import Generator
+from harness.experiment.generation import Generator, reply_opening
 from harness.experiment.host import Host
 from harness.experiment.plan import Plan
 from harness.experiment.probability import name_probabilities
@@ -14,7 +14,6 @@ from harness.experiment.scenario import Scenario
 from harness.experiment.scoring import Answer, judge_call, judge_text, name_outcome
 from harness.prompts.calls import Syntax, syntax_of
 from harness.prompts.naming import Naming
-from harness.prompts.probing import opens_thinking
 from harness.sessions.tasks import is_tasks
 
 # The figure that we report is the right names' probability, so only those are followed far down.
@@ -48,8 +47,7 @@ class EngineResponder:
     def _generate(self, decision: Decision, syntax: Syntax) -> Answer:
         """Until the first call is complete, the reply ends, or a limit is reached."""
         settings, prompt, tokenizer = decision.cell.settings, decision.prompt, self._model.tokenizer
-        # Some templates end the prompt inside a think block, where a call is only a draft.
-        thinking = "<think>" if opens_thinking(prompt.text) else ""
+        thinking = reply_opening(prompt)
         limit_tokens = min(self._scenario.max_reply_tokens, settings.window_tokens - len(prompt.tokens))
         earlier = self._replies[decision.name]
         hints = [*earlier, self._last_reply]

@@ -35,7 +35,7 @@ def measure_exactly(cells: Sequence[Cell], bench: Bench, steady: Steady) -> None
         )
         jobs.append(Job(name, partial(replayer.measure, rows, repeat, steps, missing), not missing))
         total += effort(feed for step in steps for feed in step.all_feeds) if missing else 0
-    with bench.progress.phase(f"Replaying {len(cells)} cells on {bench.host.model.name}", total):
+    with bench.progress.phase(f"Replaying {len(cells):,} cell(s) on {bench.host.model.name}", total):
         steady.run(jobs)
 
 

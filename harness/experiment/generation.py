@@ -11,6 +11,8 @@ from harness.costs.memory import Settings
 from harness.engines.worker import EngineStopped
 from harness.experiment.host import Host
 from harness.experiment.plan import turns_of
+from harness.models.model import Model
+from harness.prompts.probing import opens_thinking
 from harness.prompts.renderer import Prompt
 from harness.prompts.tokens import Tokens
 
@@ -21,13 +23,18 @@ _MATCH_TOKENS = (4, 3, 2)
 _START = [0] * (_MATCH_TOKENS[0] - 1)
 
 
+def can_rewind(model: Model) -> bool:
+    """Whether its cache can be cut back to any length. One that we do not know is taken not to."""
+    shape = model.shape
+    return bool(shape.layers) and not shape.recurrent and not shape.sliding_window_tokens
+
+
 class Generator:
     """Raises EngineStopped if the worker goes, and starts another for the next prompt."""
 
     def __init__(self, host: Host) -> None:
         self._host, self._model = host, host.model
-        shape = host.model.shape
-        self._rewinds = bool(shape.layers) and not shape.recurrent and not shape.sliding_window_tokens
+        self._rewinds = can_rewind(host.model)
         self._open: tuple[Settings, Cache] | None = None
 
     def logits(self, settings: Settings, prompt: Prompt, continuation: Sequence[int]) -> NDArray[np.float32]:
@@ -71,6 +78,11 @@ class Generator:
             self._open = None
             raise
         return self._open[1]
+
+
+def reply_opening(prompt: Prompt) -> str:
+    """Some templates end the prompt inside a think block, where a call or an answer is only a draft."""
+    return "<think>" if opens_thinking(prompt.text) else ""
 
 
 def _as_text(ids: Sequence[int]) -> str:

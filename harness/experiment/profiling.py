@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from harness.costs.memory import predict_memory, snapshot_bytes, step_tokens
 from harness.costs.ops import Clear, Drop, Feed, Op, Restore, Rewind, Save
 from harness.costs.profile import Reading, probe_sizes, snapshot_kind
+from harness.experiment.generation import can_rewind
 from harness.experiment.host import DECODE_TOKENS, Host
 from harness.experiment.plan import Cell, longest_prompt
 from harness.models.model import Model
@@ -34,9 +35,8 @@ class Profiler:
         # The middle one falls between whole batches where it can, so that the pass need not be repeated.
         middle_tokens = last_tokens // (2 * self.step_tokens) * self.step_tokens or last_tokens // 2
         self._stations = sorted({1, min(1 + middle_tokens, last_tokens), last_tokens})
-        known = model.shape.layers is not None
-        self._rewinds = known and not (model.shape.recurrent or model.shape.sliding_window_tokens)
-        self._marks_partly = known and model.engine == "llama"
+        self._rewinds = can_rewind(model)
+        self._marks_partly = model.shape.layers is not None and model.engine == "llama"
         self._model, self._settings = model, cells[0].settings
         self.page_cached: dict[str, bool | None] = {}
 

@@ -9,18 +9,24 @@ from harness.context.condition import CannotBuild
 from harness.context.planting import VALUE, Probe, asking, plant
 from harness.costs.memory import Settings
 from harness.engines.worker import EngineStopped
+from harness.experiment.asking import (
+    Query,
+    answer_each,
+    answer_values,
+    answering_cells,
+    in_cache_order,
+    unanswered,
+)
 from harness.experiment.bench import Bench
-from harness.experiment.decisions import answer_values, answering_cells
-from harness.experiment.generation import Generator
-from harness.experiment.plan import Cell, Plan
+from harness.experiment.generation import Generator, reply_opening
+from harness.experiment.plan import Plan
 from harness.experiment.progress import Progress
 from harness.experiment.scenario import Scenario
 from harness.prompts.calls import SYNTAXES, Syntax, syntax_of, written_call_name
-from harness.prompts.probing import opens_thinking
 from harness.prompts.renderer import Prompt
 from harness.prompts.template import TemplateRefusal
-from harness.results.folder import RunFolder, key_of
-from harness.results.rows import RETRIED, RecallOutcome, RecallRow
+from harness.results.folder import RunFolder
+from harness.results.rows import RecallOutcome, RecallRow
 from harness.sessions.model import Session
 
 Ask = Callable[[Prompt, Settings], str]
@@ -44,14 +50,12 @@ class Unanswered(Exception):
 
 
 @dataclass(frozen=True)
-class Question:
-    cell: Cell
+class Question(Query):
     probe: Probe
-    prompt: Prompt
 
     @property
-    def fits(self) -> bool:
-        return len(self.prompt.tokens) < self.cell.settings.window_tokens
+    def subject(self) -> Probe:
+        return self.probe
 
     def row(self, outcome: RecallOutcome) -> RecallRow:
         return RecallRow(
@@ -78,22 +82,17 @@ def measure_recall(plan: Plan, bench: Bench) -> None:
 
 
 def ask_questions(plan: Plan, scenario: Scenario, ask: Ask, folder: RunFolder, progress: Progress) -> None:
-    saved = {key_of(row) for row in folder.rows(RecallRow) if row.outcome not in RETRIED}
-    questions = [q for q in plan_questions(plan, scenario) if key_of(q.row("no_answer")) not in saved]
-    syntax = _syntax(plan)
-    outcomes: dict[object, RecallOutcome] = {}
-    with progress.phase(f"Asking {plan.model.name} {len(questions):,} questions", len(questions)):
-        for question in questions:
-            # Decoding is greedy, so two conditions with one prompt have one answer.
-            same = (question.probe, question.cell.settings.kv_bits, question.prompt.texts)
-            outcomes[same] = outcomes.get(same) or _outcome(question, ask, syntax)
-            folder.append(question.row(outcomes[same]))
-            progress.advance(1)
+    left = unanswered(plan_questions(plan, scenario), lambda q: q.row("no_answer"), folder.rows(RecallRow))
+    answer_each(
+        left,
+        partial(_outcome, ask=ask, syntax=_syntax(plan)),
+        lambda question, outcome: folder.append(question.row(outcome)),
+        progress,
+        f"Asking {plan.model.name} {len(left):,} questions",
+    )
 
 
 def plan_questions(plan: Plan, scenario: Scenario) -> list[Question]:
-    """In the order that lets each prompt reuse the most of the one before."""
-
     @cache
     def probed(session: Session) -> list[tuple[Probe, Session]]:
         planted, probes = plant(session, scenario.recall_probes, scenario.seed)
@@ -104,12 +103,11 @@ def plan_questions(plan: Plan, scenario: Scenario) -> list[Question]:
             for probe, session in probed(cell.session):
                 try:
                     last = plan.context.requests(session, cell.condition)[-1]
-                    yield Question(cell, probe, plan.renderer.prompt(last.preamble, last.messages))
+                    yield Question(cell, plan.renderer.prompt(last.preamble, last.messages), probe)
                 except (CannotBuild, TemplateRefusal):
                     break  # The report counts the questions that each condition was asked.
 
-    found = plan.renderer.checked(lambda: list(questions()))
-    return sorted(found, key=lambda question: (question.cell.settings.kv_bits, question.prompt.texts))
+    return in_cache_order(plan.renderer.checked(lambda: list(questions())))
 
 
 def judge(reply: str, question: Question, syntax: Syntax) -> RecallOutcome:
@@ -151,7 +149,7 @@ def _generate(
 ) -> str:
     """Until the reply ends, begins a call, or reaches a limit."""
     tokenizer, reply = plan.model.tokenizer, ""
-    thinking = "<think>" if opens_thinking(prompt.text) else ""
+    thinking = reply_opening(prompt)
     room_tokens = settings.window_tokens - len(prompt.tokens)
     for ids in generator.reply(settings, prompt, min(scenario.max_reply_tokens, room_tokens)):
         reply = thinking + tokenizer.decode(ids)

@@ -77,6 +77,5 @@ class CellRows:
 
     @cached_property
     def _room(self) -> tuple[int | None, float | None]:
-        return self._budget_bytes and deepest_tokens(
-            self._model, self.cell, self._budget_bytes
-        ), self.cell.growth_tokens
+        limit_tokens = self._budget_bytes and deepest_tokens(self._model, self.cell, self._budget_bytes)
+        return limit_tokens, self.cell.growth_tokens

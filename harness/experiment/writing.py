@@ -11,12 +11,12 @@ from harness.context.helpers import Write
 from harness.costs.memory import Settings
 from harness.engines.budget import memory_budget
 from harness.engines.worker import EngineStopped
-from harness.experiment.generation import Generator
+from harness.experiment.generation import Generator, reply_opening
+from harness.experiment.headroom import usable_bytes
 from harness.experiment.host import Host
 from harness.models.cache import cached
 from harness.models.model import Model
 from harness.models.weights import fetch_weights
-from harness.prompts.probing import opens_thinking
 from harness.prompts.renderer import Prompt, Renderer
 from harness.sessions.model import Message, Request
 
@@ -26,11 +26,10 @@ def model_writer(
     model: Model, renderer: Renderer, window_tokens: int, thinking_tokens: int
 ) -> Iterator[Write]:
     """Replies are kept on disk, readable only by the user, so that a resumed run plans the same prompts."""
-    weights, budget = fetch_weights(model), memory_budget(model.engine)
-    guard_bytes = min(budget.bytes, budget.free_bytes or budget.bytes)
+    weights, guard_bytes = fetch_weights(model), usable_bytes(memory_budget(model.engine))
 
     def generate(prompt: Prompt, limit_tokens: int) -> str:
-        opening = "<think>" if opens_thinking(prompt.text) else ""
+        opening = reply_opening(prompt)
         room_tokens = min(limit_tokens + thinking_tokens, window_tokens - len(prompt.tokens))
         if room_tokens <= 0:
             raise CannotBuild("the request for a summary or note does not fit the window")

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from harness.experiment.choice import measure_choices
+from harness.experiment.duration import answer_work
 from harness.experiment.inputs import Options, read_inputs
 from harness.experiment.progress import Progress
-from harness.experiment.scoring import judge_call, judge_text
+from harness.experiment.scoring import Answer, judge_call, judge_text
 from harness.report.accuracy import Accuracy, Arm, accuracies
 from harness.report.choices import choice_blocks, verdict_of
 from harness.report.document import to_text
@@ -53,6 +54,19 @@ def scripted_run(inputs, path, chance_of):
     (model,) = split_by_model(read_run(path))
     verdicts = {each.against: verdict_of(each.difference) for each in accuracies(model)[0].comparisons}
     return verdicts, " ".join(to_text(choice_blocks(model)).split())
+
+
+def test_a_dry_run_counts_a_shared_control_as_often_as_it_is_asked(tmp_path):
+    vary = {"duplicate_tools": [0, 2], "twin_kind": ["identical", "paraphrase", "renamed_parameters"]}
+    path = write_scenario(tmp_path, f"{SMOL}:Q4_0", vary, (), measure=["tool_choice"], max_decisions=3)
+    inputs, asked = read_inputs(path, Options(), print), []
+    with RunFolder.open(tmp_path / "run", {}, {}) as folder:
+        measure_choices(
+            inputs.plans[0], inputs.scenario, lambda d: asked.append(d) or Answer("exact"), folder, Progress()
+        )
+    feeds, generated_tokens = answer_work(inputs.plans[0], inputs.scenario)
+    assert len(feeds) == len(asked) < len(folder.rows(ChoiceRow))
+    assert generated_tokens == sum(decision.recorded_reply_tokens for decision in asked)
 
 
 def test_harm_from_twins_is_found_against_both_baseline_and_control(inputs, tmp_path):
