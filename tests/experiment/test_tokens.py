@@ -165,6 +165,12 @@ def test_the_catalogue_never_passes_for_the_users_own_wording(smol):
     assert (without.outcome, given.outcome) == ("cannot_build", "ok") and "--tools" in without.reason
 
 
+def test_cache_states_replays_a_users_own_preamble(samples):
+    options = Options(models=[MODEL], sessions=[samples / "paired" / "pi-compacted" / "session.jsonl"])
+    cells = read_inputs("cache-states", options, print).plans[0].cells
+    assert all(cell.steps and cell.row.preamble_tokens > 3700 for cell in cells)
+
+
 def test_replies_without_reasoning_stay_cached_under_a_thinking_template(tmp_path, samples):
     options = Options(chat_template=samples / "templates" / "Qwen3.6.jinja")
     (plan,) = read_inputs(write_scenario(tmp_path, MODEL, measure=["tokens"]), options, print).plans
