@@ -132,4 +132,4 @@ def test_real_engines_answer_and_are_reported(tmp_path, tiny_name, engine):
     assert [row["in_prompt"] for row in found] == [True] * 3
     # Random weights know nothing.
     assert {row["outcome"] for row in found} <= {"no_answer", "invented"}
-    assert "the baseline recalls only 0%" in " ".join(write_report(folder).split())
+    assert "the baseline recalls only 0%" in " ".join(write_report([folder]).text.split())
