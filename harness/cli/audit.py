@@ -40,6 +40,9 @@ def audit(
     write_scenario: Annotated[
         Path | None, Option(metavar="FILE", help="Write the scenario that tries the cuts. Never overwrites.")
     ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write a page with plots and CSV, safe to publish.")
+    ] = None,
 ) -> None:
     """Show where your agent's context goes and what to cut. Needs a tokenizer and no weights."""
     from harness.audit import scenario
@@ -64,6 +67,11 @@ def audit(
         print(flush=True)
     else:
         print(report(found), end="", flush=True)
+    if out:
+        from harness.audit.display.page import write_audit_page
+
+        write_audit_page(found, out)
+        print(f"The page is {printable(str(out / 'index.html'))}", file=sys.stderr)
     if write_scenario:
         arguments = shlex.join(scenario.write_scenario(write_scenario, found, options))
         print(f"To try the cuts: preamble-bench run {printable(arguments)}", file=sys.stderr)

@@ -2,14 +2,18 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import UserError
+from harness.results.files import write_json
 
 LIST_FILE = "report-files.json"
+PLOT_NAME = re.compile(r"plots/(?:model\d+|comparison\d+|audit)(?:-[a-z]+){1,3}\.(?:png|svg)", re.IGNORECASE)
+_DRAWING = "plots/"
 # A report's own files are at the top or in plots/, whatever a list that came with the folder claims.
 _OUR_NAME = re.compile(r"(?:plots/)?[^/\\:.\0][^/\\:\0]*")
 _FIRST_SUMMARY = re.compile(r"# .*\n\n(?:[\d,]+ sessions? on|On) .*\.\n")
@@ -26,20 +30,30 @@ def digest(content: bytes) -> str:
 
 def our_files(folder: Path) -> Digests:
     """Those that are still as a report wrote them."""
-    listed = _listed(folder) if (folder / LIST_FILE).exists() else _unlisted(folder)
+    listed = _listed(folder)
     present = (name for name in listed if _OUR_NAME.fullmatch(name) and _is_plain(folder, name))
     now = {name: digest((folder / name).read_bytes()) for name in present}
     return {name: [found] for name, found in now.items() if found in listed[name]}
 
 
 def record(folder: Path, digests: Digests) -> None:
-    listing = json.dumps({"preamble-bench": dict(sorted(digests.items()))}, indent=1)
-    (folder / LIST_FILE).write_text(listing + "\n", encoding="utf-8")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_json(folder / LIST_FILE, {"preamble-bench": dict(sorted(digests.items()))})
+
+
+def claim(folder: Path, names: Iterable[str]) -> None:
+    """Refuses if `names` or a plot's name is taken. If not, notes that plots are about to be drawn."""
+    ours = our_files(folder)
+    # A report that was stopped while it drew has left plots that it never listed.
+    was_stopped = _DRAWING in _listed(folder)
+    plots = [] if was_stopped else sorted(f"plots/{path.name}" for path in folder.glob("plots/*"))
+    refuse_others(folder, [*names, *filter(PLOT_NAME.fullmatch, plots)], ours)
+    record(folder, ours | {_DRAWING: []})
 
 
 def refuse_others(folder: Path, names: Iterable[str], ours: Digests) -> None:
     for name in names:
-        if name not in ours and ((folder / name).exists() or (folder / name).is_symlink()):
+        if name not in ours and os.path.lexists(folder / name):
             raise _in_the_way(folder / name)
 
 
@@ -55,6 +69,8 @@ def _is_plain(folder: Path, name: str) -> bool:
 
 
 def _listed(folder: Path) -> Digests:
+    if not os.path.lexists(folder / LIST_FILE):
+        return _unlisted(folder)
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         if _is_plain(folder, LIST_FILE):
             listed = json.loads((folder / LIST_FILE).read_bytes())["preamble-bench"]

@@ -13,16 +13,16 @@ from harness.report.document import Block, Heading, Image, Link, to_markdown
 from harness.report.document.blocks import unfolded
 from harness.report.document.html import to_html
 from harness.report.spreadsheet import to_csv
+from harness.results.files import replace_text
 
 PAGE_FILE = "index.html"
 SUMMARY_FILE = "summary.md"
 
 
 def check_writable(out_dir: Path, names: Iterable[str] = ()) -> None:
-    """Call before drawing plots. `names` are the CSV and other files to come, like "requests.csv"."""
-    with _writing(out_dir):
-        plots = [f"plots/{path.name}" for kind in ("png", "svg") for path in out_dir.glob(f"plots/*.{kind}")]
-        owned.refuse_others(out_dir, [PAGE_FILE, SUMMARY_FILE, *names, *plots], owned.our_files(out_dir))
+    """Makes the folder. Call it before drawing, with the CSV and other files to come, like "cells.csv"."""
+    with writing_to(out_dir):
+        owned.claim(out_dir, [PAGE_FILE, SUMMARY_FILE, *names])
 
 
 def publish(
@@ -37,25 +37,23 @@ def publish(
     ending: list[Block] = [Heading("Files", 2), *(Link(name, name) for name in texts)]
     images = [block for block in unfolded(blocks) if isinstance(block, Image)]
     plots = [path for image in images for path in (image.path, image.svg_path)]
-    with _writing(out_dir):
+    with writing_to(out_dir):
         texts[PAGE_FILE] = to_html([*blocks, *ending, Link(SUMMARY_FILE, SUMMARY_FILE)], out_dir)
         texts[SUMMARY_FILE] = to_markdown([*blocks, *ending, Link(PAGE_FILE, PAGE_FILE)])
-        contents = {name: text.encode("utf-8", "backslashreplace") for name, text in texts.items()}
         earlier = owned.our_files(out_dir)
-        owned.refuse_others(out_dir, contents, earlier)
-        out_dir.mkdir(parents=True, exist_ok=True)
-        now = {name: [owned.digest(content)] for name, content in contents.items()}
+        owned.refuse_others(out_dir, texts, earlier)
+        now = {name: [owned.digest(text.encode())] for name, text in texts.items()}
         now |= {name: [owned.digest((out_dir / name).read_bytes())] for name in plots}
         owned.record(out_dir, {name: earlier.get(name, []) + now.get(name, []) for name in earlier | now})
-        for name, content in contents.items():
-            (out_dir / name).write_bytes(content)
+        for name, text in texts.items():
+            replace_text(out_dir / name, text)
         for name in earlier.keys() - now:
             (out_dir / name).unlink()
         owned.record(out_dir, now)
 
 
 @contextmanager
-def _writing(out_dir: Path) -> Iterator[None]:
+def writing_to(out_dir: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -35,7 +35,8 @@ def _flat(name: str, column: "pd.Series[Any]") -> list[tuple[str, "pd.Series[Any
 
 def _cells(column: "pd.Series[Any]") -> "pd.Series[Any]":
     if pd.api.types.is_numeric_dtype(column):
-        return column
+        # A count that may be unknown is held as a float, and is still written without a point.
+        return column.convert_dtypes()
     cells = column.tolist()
     texts = {cell: _text(cell) for cell in {cell for cell in cells if isinstance(cell, str)}}
     return pd.Series([texts[cell] if isinstance(cell, str) else _other(cell) for cell in cells], dtype=object)

@@ -11,6 +11,7 @@ from harness.audit.results import LARGE_READ_TOKENS, Group
 from harness.report.document import Block, Bullets, Heading, Paragraph
 from harness.report.labels import counted
 
+CACHE = Heading("Why the cache missed", 2)
 _SINKS = 6
 _CAUSES: dict[Cause, str] = {
     "timestamp": "a timestamp",
@@ -95,7 +96,7 @@ def cache(audit: Audit) -> Iterator[Block]:
     if found.breaks:
         times = counted(len(found.breaks), "time")
         verdict = f"The cache broke {times}, and {reread_tokens:,} tokens were read again."
-    yield Heading("Why the cache missed", 2)
+    yield CACHE
     yield Paragraph(
         f"{verdict} Hit rate: {share(found.token_hit_rate)} by token, {share(found.request_hit_rate)} by "
         "request. That is the most a server could reuse, with each session starting cold."

@@ -9,12 +9,14 @@ from harness.audit.tools import MIN_REPLIES, GivenTool, ToolCost
 from harness.report.document import Block, Bullets, Heading, Paragraph
 from harness.report.labels import counted
 
+AT_REST = Heading("The window at rest", 2)
+
 
 def at_rest(audit: Audit) -> Iterator[Block]:
     preamble, window = audit.preamble, audit.window
     if not (preamble.sections or preamble.tools):
         return
-    yield Heading("The window at rest", 2)
+    yield AT_REST
     if len(audit.sessions) > 1 or audit.distinct_preambles > 1:
         of_many = f" of {audit.distinct_preambles:,} recorded preambles" * (audit.distinct_preambles > 1)
         yield Paragraph(

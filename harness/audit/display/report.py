@@ -1,7 +1,6 @@
 """An audit's report: the answer and the cuts first, then the evidence."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from harness.audit.cuts import Cut
 from harness.audit.display import history, preamble
@@ -12,8 +11,14 @@ from harness.report.document import Block, Bullets, Heading, Paragraph, to_text
 from harness.report.labels import counted
 from harness.units import format_bytes, format_seconds
 
+CUTS = Heading("What to cut", 2)
+
 
 def report(audit: Audit) -> str:
+    return to_text(report_blocks(audit), WIDTH)
+
+
+def report_blocks(audit: Audit) -> list[Block]:
     parts = (
         _answer,
         preamble.comparison,
@@ -25,7 +30,7 @@ def report(audit: Audit) -> str:
         history.cache,
         _notes,
     )
-    return to_text(chain.from_iterable(part(audit) for part in parts), WIDTH)
+    return [block for part in parts for block in part(audit)]
 
 
 def _answer(audit: Audit) -> Iterator[Block]:
@@ -81,7 +86,7 @@ def _cuts(audit: Audit) -> Iterator[Block]:
             headers.append(header)
             for row, value in zip(rows, [*known, sum(known)], strict=True):
                 row.append(written(value))
-    yield Heading("What to cut", 2)
+    yield CUTS
     yield table("Prefilled tokens are totals over these requests. No token counts twice.", headers, rows, 2)
     yield Bullets([f"{cut.name}: {_advice(cut, audit)}" for cut in cuts])
     piles = [

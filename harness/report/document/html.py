@@ -67,6 +67,10 @@ def _escape(text: str) -> str:
     return html.escape(printable(text))
 
 
+def _breakable(name: str) -> str:
+    return _escape(name).replace("_", "_<wbr>").replace("/", "/<wbr>")
+
+
 def _body(blocks: Sequence[Block], folder: Path) -> str:
     sections = [
         (start, block.text)
@@ -130,7 +134,8 @@ def _figure(image: Image, folder: Path) -> str:
     return (
         f'<figure class="plot"><div class="scroll" tabindex="0">'
         f'<img alt="{_escape(image.description)}" src="{source}"></div>\n'
-        f"<figcaption>{_link('PNG', image.path)} {_link('SVG', image.svg_path)}</figcaption></figure>"
+        '<figcaption><label><input type="checkbox"> Enlarge</label> '
+        f"{_link('PNG', image.path)} {_link('SVG', image.svg_path)}</figcaption></figure>"
     )
 
 
@@ -139,7 +144,7 @@ def _table(table: Table) -> str:
     for header, cells in table.values.items():
         is_prose = any(len(cell) > _MAX_NUMBER_CHARS for cell in cells)
         columns.append((header, cells, "prose" if is_prose else "number"))
-    head = "".join(f'<th scope="col" class="{kind}">{_escape(header)}</th>' for header, _, kind in columns)
+    head = "".join(f'<th scope="col" class="{kind}">{_breakable(header)}</th>' for header, _, kind in columns)
     by_column = [[_cell(cell, kind) for cell in cells] for _, cells, kind in columns]
     rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*by_column, strict=True))
     caption = table.title and f"<figcaption>{_escape(table.title)}</figcaption>"
@@ -153,7 +158,7 @@ def _cell(text: str, kind: str) -> str:
     if kind == "number":
         return f"<td>{_escape(text)}</td>"
     # A table cell ignores max-width, so what is inside it sets the width.
-    inside = f"<div>{_escape(text)}</div>"
+    inside = f"<div>{_breakable(text)}</div>"
     return (
         f'<th scope="row" class="key">{inside}</th>' if kind == "key" else f'<td class="prose">{inside}</td>'
     )

@@ -54,4 +54,5 @@ def _markdown(block: Block) -> str:
             body = zip(*keys.values(), *values.values(), strict=True)
             rule = [":--"] * len(keys) + ["--:"] * len(values)
             rows = [map(_escape, [*keys, *values]), rule, *(map(_escape, row) for row in body)]
-            return _escape(title) + "\n\n" + "\n".join("| " + " | ".join(row) + " |" for row in rows)
+            lines = "\n".join("| " + " | ".join(row) + " |" for row in rows)
+            return f"{_escape(title)}\n\n{lines}".lstrip()

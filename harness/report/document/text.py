@@ -1,5 +1,7 @@
 """Blocks as plain text for a terminal."""
 
+import shutil
+import sys
 import textwrap
 from collections.abc import Iterable
 
@@ -23,7 +25,10 @@ _GAP = "  "
 
 
 def to_text(blocks: Iterable[Block], width: int = WIDTH) -> str:
-    return "\n\n".join(filter(None, (_text(block, width) for block in blocks))) + "\n"
+    """In a terminal, tables take its whole width, and prose no more than `width`."""
+    table_width = shutil.get_terminal_size((width, 0)).columns if sys.stdout.isatty() else width
+    texts = (_text(block, min(width, table_width), table_width) for block in blocks)
+    return "\n\n".join(filter(None, texts)) + "\n"
 
 
 def _wrap(text: str, width: int, bullet: str = "") -> str:
@@ -33,7 +38,7 @@ def _wrap(text: str, width: int, bullet: str = "") -> str:
     )
 
 
-def _text(block: Block, width: int) -> str:
+def _text(block: Block, width: int, table_width: int) -> str:
     match block:
         case Heading(text, level):
             return _wrap(text, width) + "\n" + "=-."[level - 1] * min(width, cell_len(printable(text)))
@@ -42,7 +47,7 @@ def _text(block: Block, width: int) -> str:
         case Bullets(items):
             return "\n".join(_wrap(item, width, "- ") for item in items)
         case Table(title):
-            return "\n".join(filter(None, (_wrap(title, width), _text_table(block, width))))
+            return "\n".join(filter(None, (_wrap(title, width), _text_table(block, table_width))))
         case Code():
             return textwrap.indent(block.shown, "    ")
         case Image() | Link() | Folded():
