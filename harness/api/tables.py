@@ -59,7 +59,7 @@ def write_report(paths: Paths, out: OnePath | None = None) -> "Report":
     """Does what `preamble-bench report` does. The result has the printed `text`, and the `folder`."""
     from harness import report
 
-    return report.write_report(_run_folders(paths), as_path(out))
+    return report.write_report(as_paths(paths, "run folders"), as_path(out))
 
 
 def _run_folders(paths: Paths) -> list[Path]:

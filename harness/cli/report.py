@@ -6,20 +6,21 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from harness.units import printable
+
 
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Run folders.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Run folders, or folders of them.")],
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where to write. By default, in each run's folder.")
+        Path | None,
+        Option(
+            metavar="DIR", help="Where to write. Default: the one DIR given, or a folder in results/local."
+        ),
     ] = None,
 ) -> None:
-    """Rebuild each run's summary and plots from its folder."""
-    for number, folder in enumerate(folders, start=1):
-        show_report(folder, out / f"run{number}" if out and len(folders) > 1 else out)
-
-
-def show_report(folder: Path, out: Path | None = None) -> None:
+    """Compare runs' models and quants, and write a page, plots, Markdown and CSV that are safe to post."""
     from harness.report import write_report
 
-    print(write_report(folder, out), end="", flush=True)
-    print(f"The summary and plots are in {out or folder}", file=sys.stderr)
+    written = write_report(folders, out)
+    print(written.text, end="", flush=True)
+    print(f"The page and its plots are at {printable(str(written.folder / 'index.html'))}", file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from harness.cli.options import PreambleFile
-from harness.cli.report import show_report
+from harness.cli.report import report
 from harness.engines.servers import TIMEOUT_SECONDS
 from harness.units import format_bytes, format_seconds
 
@@ -77,7 +77,7 @@ def run(
     from harness.experiment.run import run_scenario
 
     try:
-        show_report(run_scenario(scenario, options))
+        report([run_scenario(scenario, options)])
     except KeyboardInterrupt:
         print("\nStopped. Finished rows are saved, and the same command resumes the run.", file=sys.stderr)
         raise Exit(130) from None

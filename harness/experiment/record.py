@@ -1,7 +1,6 @@
 """What run.json says of a run, and the hashes that keep two different runs apart."""
 
 import hashlib
-import json
 import platform
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -17,6 +16,7 @@ from harness.experiment.published import masked, public_settings
 from harness.experiment.scenario import Scenario
 from harness.experiment.served.opening import Served
 from harness.models.weights import Weights
+from harness.results.folder import short_hash
 from harness.sessions.export import chat_body
 from harness.sessions.model import Session
 from harness.sessions.tasks import is_tasks
@@ -114,7 +114,3 @@ def _probes(session: Session, scenario: Scenario) -> list[object]:
     planted, probes = plant(session, scenario.recall_probes, scenario.seed)
     questions = [[message.text for message in asking(planted, p).requests[-1].messages[-2:]] for p in probes]
     return [session_sha256(planted), list(map(asdict, probes)), questions]
-
-
-def short_hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -26,10 +26,8 @@ from harness.experiment.scenario import changed_axes
 from harness.experiment.served.run import measure_served
 from harness.experiment.steady import DRIFT_WARNING, Steady
 from harness.models.weights import Weights, fetch_weights, is_downloaded
-from harness.results.folder import RunFolder, check_usable, key_of
+from harness.results.folder import LOCAL_RESULTS, RunFolder, check_usable, key_of, short_hash
 from harness.results.rows import RequestRow
-
-LOCAL_RESULTS = Path("results", "local")
 
 
 def run_scenario(scenario: str | Path, options: Options) -> Path:
@@ -45,7 +43,7 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
     weights = {plan.model.name: fetch_weights(plan.model) for plan in in_process}
     info = record.describe(inputs, weights)
     identity = record.identity(info, inputs, options)
-    path = options.out or LOCAL_RESULTS / f"{inputs.name}-{record.short_hash(identity)[:8]}"
+    path = options.out or LOCAL_RESULTS / f"{inputs.name}-{short_hash(identity)[:8]}"
     with RunFolder.open(path, identity, info) as folder:
         progress.say(f"Writing to {path}")
         # Drift is judged afresh from the saved readings, since this run may redo what it affected.

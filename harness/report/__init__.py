@@ -1,33 +1,39 @@
-"""Run folders to tables and plots."""
+"""Run folders to tables, plots and a page."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.errors import UserError
 
+if TYPE_CHECKING:
+    from harness.report.model import ModelResults
 
-def write_report(run_dir: Path, out_dir: Path | None = None) -> str:
-    """Writes summary.md and plots/ from the run folder alone, and returns the summary as plain text."""
-    from harness.report.document import to_markdown, to_text
+MAX_MODELS = 100
+"""Every pair of models is compared, and each model has its own plots."""
+
+
+@dataclass(frozen=True)
+class Report:
+    text: str
+    """The summary, for a terminal."""
+    folder: Path
+    """Where index.html is."""
+
+
+def read_models(run_dirs: Sequence[Path]) -> "list[list[ModelResults]]":
+    """Those of each run."""
     from harness.report.model import split_by_model
-    from harness.report.plots import write_plots
-    from harness.report.summary import DETAILS_FILE, details, summarise
-    from harness.results.frames import read_run
+    from harness.results.frames import read_info, read_run
 
-    out_dir = out_dir or run_dir
-    run = read_run(run_dir)
-    models = split_by_model(run)
-    try:
-        out_dir.mkdir(parents=True, exist_ok=True)
-        plots = write_plots(models, out_dir)
-        blocks = summarise(run.info, models, plots)
-        if more := details(models, plots):
-            (out_dir / DETAILS_FILE).write_text(to_markdown(more), encoding="utf-8")
-        else:
-            (out_dir / DETAILS_FILE).unlink(missing_ok=True)
-        (out_dir / "summary.md").write_text(to_markdown(blocks), encoding="utf-8")
-    except OSError as error:
-        raise UserError(
-            f"Cannot write the report to {out_dir}: {error.strerror}. "
-            "The rows are saved: report them to another --out."
-        ) from None
-    return to_text(blocks)
+    if (count := sum(len(read_info(path).get("models") or [None]) for path in run_dirs)) > MAX_MODELS:
+        raise UserError(f"These runs hold {count:,} models; the limit is {MAX_MODELS}. Name fewer runs.")
+    return [split_by_model(read_run(path)) for path in run_dirs]
+
+
+def write_report(paths: Sequence[Path], out_dir: Path | None = None) -> Report:
+    """One report of all the runs at `paths`, from their folders alone."""
+    from harness.report.writing import write
+
+    return write(paths, out_dir)

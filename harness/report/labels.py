@@ -11,6 +11,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def listed(items: Sequence[str], most: int = 40) -> str:
+    items = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
 def value_label(value: int | str | None) -> str:
     if value is None:
         return "-"

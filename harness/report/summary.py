@@ -1,44 +1,108 @@
-"""The summary that ends a run: what was run, its caveats, then each model's tables."""
+"""A report's blocks: what was run, its caveats, the comparison, each model's tables, and how to repeat it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from harness.report import advice, choices, cost, gaps, recall, served
-from harness.report.document import Block, Bullets, Heading, Image, Paragraph
+from harness.report.comparison import Comparison
+from harness.report.comparison.display import comparison_blocks
+from harness.report.document import Block, Bullets, Code, Folded, Heading, Image, Paragraph
 from harness.report.labels import condition_label, counted, machine_label, unfinished_label, varied_axes
 from harness.report.model import ModelResults
+from harness.report.reproduce import Reproduction
 from harness.report.savings import tries_techniques
 
-DETAILS_FILE = "summary-details.md"
+
+@dataclass(frozen=True)
+class RunPart:
+    info: dict[str, Any]
+    models: list[ModelResults]
+    plots: list[list[Image]]
+    """Each model's."""
+    reproduction: Reproduction
+
+    @property
+    def title(self) -> str:
+        return str((self.info.get("scenario") or {}).get("title") or "preamble-bench run")
 
 
-def summarise(info: dict[str, Any], models: list[ModelResults], plots: list[list[Image]]) -> list[Block]:
-    sessions = info.get("sessions") or []
-    about = f"{counted(len(sessions), 'session')} on " if sessions else "On "
-    blocks: list[Block] = [
-        Heading((info.get("scenario") or {}).get("title") or "preamble-bench run", 1),
-        Paragraph(f"{about}{machine_label(info)}."),
-        Bullets(_run_caveats(info, models)),
-    ]
-    for model, images in zip(models, plots, strict=True):
-        blocks += [Heading(model.name, 2), Paragraph(_setting(model)), *served.server_blocks(model)]
-        if tries_techniques(model):
-            blocks += [*advice.savings_blocks(model), Paragraph(cost.accuracy_note(model))]
-            blocks.append(Paragraph(f"The other tables and plots are in {DETAILS_FILE}."))
-            images = list(filter(_shows_savings, images))
-        else:
-            blocks += _tables(model)
-        blocks += [*gaps.cell_blocks(model), *gaps.request_blocks(model), *images]
+def summarise(runs: Sequence[RunPart], comparison: Comparison, plots: list[list[Image]]) -> list[Block]:
+    """What the terminal shows, and the page begins with. `plots` are the comparison's."""
+    titles = {run.title for run in runs}
+    blocks: list[Block] = [Heading(titles.pop() if len(titles) == 1 else f"{len(runs)} runs side by side", 1)]
+    if len(runs) == 1:
+        blocks += [Paragraph(_about(runs[0])), Bullets(_run_caveats(runs[0].info, runs[0].models))]
+    else:
+        machines = dict.fromkeys(machine_label(run.info) for run in runs)
+        caveats = [
+            f"Run {number}: {caveat}"
+            for number, run in enumerate(runs, start=1)
+            for caveat in _run_caveats(run.info, run.models)
+        ]
+        blocks += [Paragraph(f"{len(runs)} runs, on {'; and on '.join(machines)}."), Bullets(caveats)]
+    if _leads_with(comparison):
+        blocks += comparison_blocks(comparison, plots)
+    if not _models_are_folded(runs, comparison):
+        for run in runs:
+            for model, images in zip(run.models, run.plots, strict=True):
+                blocks += [Heading(model.name, 2), *_model_blocks(model, images)]
     return blocks
 
 
-def details(models: list[ModelResults], plots: list[list[Image]]) -> list[Block]:
-    """What a summary of techniques leaves out. Empty for any other run."""
+def appendix(runs: Sequence[RunPart], comparison: Comparison) -> list[Block]:
+    """What only the page has."""
     blocks: list[Block] = []
-    for model, images in zip(models, plots, strict=True):
-        if tries_techniques(model):
-            others = [image for image in images if not _shows_savings(image)]
-            blocks += [Heading(model.name, 1), Bullets(model.marks()), *_tables(model), *others]
+    several = len(runs) > 1
+    if _models_are_folded(runs, comparison):
+        blocks.append(Heading("Each model", 2))
+        for number, run in enumerate(runs, start=1):
+            for model, images in zip(run.models, run.plots, strict=True):
+                blocks.append(Folded(model.name + f" (run {number})" * several, _model_blocks(model, images)))
+    blocks.append(Heading("Reproduce", 2))
+    for number, run in enumerate(runs, start=1):
+        if several:
+            blocks += [Heading(f"Run {number}: {run.title}", 3), Paragraph(_about(run))]
+        blocks += [
+            Code(run.reproduction.command),
+            Bullets(run.reproduction.notes),
+            Folded("The scenario", [Code(run.reproduction.scenario_toml)]),
+        ]
     return blocks
+
+
+def _leads_with(comparison: Comparison) -> bool:
+    """One row alone is worth showing for its times, unless the run is about what techniques save."""
+    if len(entries := comparison.entries) != 1:
+        return bool(entries)
+    return bool(comparison.groups[0].costs[entries[0]].times) and not tries_techniques(entries[0].model)
+
+
+def _models_are_folded(runs: Sequence[RunPart], comparison: Comparison) -> bool:
+    """Where the comparison is the result. A run that varies more than the cache has one for each model."""
+    varied = {axis for model in runs[0].models for axis in varied_axes([*model.conditions.values()])}
+    return len(comparison.entries) > 1 and (len(runs) > 1 or varied <= {"cache"})
+
+
+def _about(run: RunPart) -> str:
+    sessions = run.info.get("sessions") or []
+    return (f"{counted(len(sessions), 'session')} on " if sessions else "On ") + f"{machine_label(run.info)}."
+
+
+def _model_blocks(model: ModelResults, images: list[Image]) -> list[Block]:
+    blocks: list[Block] = [Paragraph(_setting(model)), *served.server_blocks(model)]
+    failures = [*gaps.cell_blocks(model), *gaps.request_blocks(model)]
+    if not tries_techniques(model):
+        return [*blocks, *_tables(model), *failures, *images]
+    others = [image for image in images if not _shows_savings(image)]
+    return [
+        *blocks,
+        *advice.savings_blocks(model),
+        Paragraph(cost.accuracy_note(model)),
+        *failures,
+        *filter(_shows_savings, images),
+        Folded("The other tables and plots", [*_tables(model), *others]),
+    ]
 
 
 def _shows_savings(image: Image) -> bool:

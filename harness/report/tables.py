@@ -5,7 +5,7 @@ from itertools import chain
 
 import pandas as pd
 
-from harness.report.document import Table
+from harness.report.document import Columns, Table
 from harness.report.labels import merge_alike, value_label, varied_axes
 from harness.results.rows import ConditionValues
 
@@ -24,6 +24,10 @@ def percent(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def margin_label(margin: float | None) -> str | None:
+    return known(margin, lambda value: f"±{value:.{1 if value < 0.1 else 0}%}")
+
+
 def condition_table(
     title: str,
     conditions: Sequence[ConditionValues],
@@ -39,7 +43,12 @@ def condition_table(
         positions = [i for i in positions if any(rows[i].values())]
     if dropped := [axis for axis in axes if axis not in kept]:
         title += f" The same for every {' and '.join(dropped)}."
-    headers = [name for name in max(rows, key=len, default={}) if any(row.get(name) for row in rows)]
     keys = {axis: [value_label(conditions[i].get(axis)) for i in positions] for axis in kept}
-    values = {name: [rows[i].get(name) or "-" for i in positions] for name in headers}
+    return table_of(title, keys, [rows[i] for i in positions])
+
+
+def table_of(title: str, keys: Columns, rows: Sequence[TableRow]) -> list[Table]:
+    """Empty if all is unknown."""
+    headers = [name for name in max(rows, key=len, default={}) if any(row.get(name) for row in rows)]
+    values = {name: [row.get(name) or "-" for row in rows] for name in headers}
     return [Table(title, keys, values)] if values else []

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from harness.errors import UserError
-from harness.results.rows import Row
+from harness.results.rows import OPTIONAL_KEYS, Row
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
@@ -22,9 +22,9 @@ Key = tuple[Hashable, ...]
 
 def record_key(row_type: type[Row], record: Mapping[str, Any]) -> Key:
     """What makes two rows the same observation. The order of a condition's axes does not matter."""
-    return tuple(
-        [frozenset(record[name].items()) if name == "condition" else record[name] for name in row_type.KEY]
-    )
+    parts = [record.get(name) if name in OPTIONAL_KEYS else record[name] for name in row_type.KEY]
+    parts[row_type.KEY.index("condition")] = frozenset(record["condition"].items())
+    return tuple(parts)
 
 
 def _read_bytes(path: Path) -> bytes | None:

@@ -1,6 +1,7 @@
 """Writing a run folder: one writer at a time, and every finished row on disk at once."""
 
 import errno
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from harness.privacy import public_text
 from harness.results import files
 from harness.results.rows import CellRow, CheckRow, ChoiceRow, RecallRow, RequestRow, Row
 
+LOCAL_RESULTS = Path("results", "local")
 LOCK_FILE = ".lock"
 # What a folder may hold and still count as empty: Finder's file, and ours if killed while starting.
 _IGNORED_FILES = {".DS_Store", LOCK_FILE, files.RUN_FILE + files.PARTIAL_SUFFIX}
@@ -100,6 +102,10 @@ class RunFolder:
             records = files.read_records(self.path, row_type)
             with _saving(self.path):
                 files.replace_text(self.path / row_type.FILE, _lines(records))
+
+
+def short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def key_of(row: Row) -> files.Key:

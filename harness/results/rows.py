@@ -110,7 +110,7 @@ class CheckRow:
     """A planned request that was really replayed, to test the profile. It took no part in the fit."""
 
     FILE: ClassVar = "checks.jsonl"
-    KEY: ClassVar = ("model", "session", "condition", "request", "kind", "reused_tokens")
+    KEY: ClassVar = ("model", "session", "condition", "request", "kind", "reused_tokens", "round")
 
     model: str
     session: str
@@ -198,4 +198,6 @@ class RecallRow:
     outcome: RecallOutcome
 
 
+OPTIONAL_KEYS = ("round",)
+"""Parts of a key that a stored row may lack."""
 Row = CellRow | RequestRow | CheckRow | ChoiceRow | RecallRow

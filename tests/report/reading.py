@@ -1,16 +1,20 @@
 """Reads a run folder's summary back as blocks, prose or one table."""
 
+from harness.report import read_models
+from harness.report.comparison import compare
 from harness.report.document import Table, to_text
-from harness.report.model import split_by_model
-from harness.report.summary import summarise
-from harness.results.frames import read_run
+from harness.report.reproduce import reproduction
+from harness.report.summary import RunPart, summarise
+from harness.results.frames import read_info
 from tests.results.synthetic import request
 
 
 def summary(path):
-    run = read_run(path)
-    models = split_by_model(run)
-    return summarise(run.info, models, [[] for _ in models])
+    (models,) = read_models([path])
+    info = read_info(path)
+    part = RunPart(info, models, [[] for _ in models], reproduction(info, "scenario.toml"))
+    comparison = compare([models])
+    return summarise([part], comparison, [[] for _ in comparison.groups])
 
 
 def prose(path):

@@ -37,7 +37,7 @@ def test_a_sweep_gives_a_summary_and_every_plot(tmp_path):
     run = write_sweep(tmp_path / "run", vary, budget_bytes=3 * 2**30)
     before = sorted(run.iterdir())
     out = tmp_path / "new" / "out"
-    assert max(map(len, write_report(run, out).splitlines())) <= WIDTH
+    assert max(map(len, write_report([run], out).text.splitlines())) <= WIDTH
     assert sorted(run.iterdir()) == before
     kinds = sorted([*KINDS, "tool-effects"])
     assert plot_names(out) == [f"model1-{kind}.{suffix}" for kind in kinds for suffix in ("png", "svg")]
@@ -53,7 +53,7 @@ def test_every_output_carries_the_caveats_and_keeps_names_as_text(tmp_path):
     info = json.loads((tmp_path / "run.json").read_text())
     info["sessions"][0]["preamble_inferred"] = True
     (tmp_path / "run.json").write_text(json.dumps(info | {"status": "interrupted"}))
-    text = write_report(tmp_path)
+    text = write_report([tmp_path]).text
     plots = {kind: svg_text(tmp_path / f"plots/model1-{kind}.svg") for kind in KINDS}
     markdown = (tmp_path / "summary.md").read_text()
     for output in [text, markdown, *plots.values()]:
@@ -68,7 +68,7 @@ def test_only_plots_with_data_remain_beside_the_users_own_files(tmp_path):
     (tmp_path / "plots").mkdir()
     for name in ("model1-memory.png", "model7-window.svg", "model1-memory-for-my-post.png"):
         (tmp_path / "plots" / name).touch()
-    write_report(write_run(tmp_path / "run", [choice(model="other")]), tmp_path)
+    write_report([write_run(tmp_path / "run", [choice(model="other")])], tmp_path)
     assert plot_names(tmp_path) == [
         "model1-memory-for-my-post.png",
         "model2-tool-choice.png",
@@ -78,7 +78,7 @@ def test_only_plots_with_data_remain_beside_the_users_own_files(tmp_path):
 
 def test_a_budget_that_dwarfs_the_peak_is_named_off_the_scale(tmp_path):
     rows = [request(peak_bytes=2**28, memory="measured")]
-    write_report(write_run(tmp_path, rows, model={"budget_bytes": 2**35}))
+    write_report([write_run(tmp_path, rows, model={"budget_bytes": 2**35})])
     assert "budget 32.00 GiB, off the scale: 128.0 times" in svg_text(tmp_path / "plots/model1-memory.svg")
 
 
@@ -101,7 +101,7 @@ def test_plotted_totals_cover_the_same_turns(tmp_path):
 def test_an_unwritable_destination_is_one_line(tmp_path):
     write_run(tmp_path, [])
     with pytest.raises(UserError, match="Cannot write the report"):
-        write_report(tmp_path, tmp_path / "run.json")
+        write_report([tmp_path], tmp_path / "run.json")
 
 
 def test_importing_loads_no_heavy_library():

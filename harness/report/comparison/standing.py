@@ -1,0 +1,125 @@
+"""How the entries of a group differ on each count, and which of them nothing beats on all."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+from typing import Literal
+
+from harness.report.comparison.entries import Entry, Scored
+from harness.report.comparison.figures import Costs, group_costs
+from harness.report.comparison.likeness import Facts
+from harness.results.paired import difference
+
+COUNTS = {
+    "cold_seconds": "cold first token",
+    "warm_seconds": "warm first token",
+    "session_seconds": "session time",
+    "peak_bytes": "memory",
+    "max_window_tokens": "largest window",
+    "accuracy": "tool choice",
+}
+SIZES = ("peak_bytes", "max_window_tokens")
+MEMORY_TIE = 0.05
+"""Sizes closer than this count as equal, since peaks are predicted only that well."""
+
+Mark = Literal["unbeaten", "beaten", "not judged"]
+
+
+@dataclass(frozen=True)
+class Lead:
+    """How far one entry is ahead of another on a count, in that count's unit. Behind is negative."""
+
+    value: float
+    margin: float | None
+    """None where there is no interval, so that the lead is untested."""
+    detectable: float | None = None
+
+    @property
+    def sure(self) -> bool:
+        return self.margin is not None and abs(self.value) > self.margin
+
+
+class Group:
+    """Entries that were put to the same test."""
+
+    def __init__(self, entries: Sequence[Entry], facts: Facts) -> None:
+        self.entries, self.facts = list(entries), facts
+        self.costs: dict[Entry, Costs] = group_costs(entries)
+        self.values = {entry: self._values(entry) for entry in entries}
+        """By count, where it is known."""
+        self.counts = [count for count in COUNTS if any(count in known for known in self.values.values())]
+
+    def _values(self, entry: Entry) -> dict[str, float]:
+        costs, right = self.costs[entry], entry.scored and entry.scored.arm.right
+        values: dict[str, float | None] = {name: estimate.value for name, estimate in costs.times.items()}
+        values["peak_bytes"] = costs.peak_bytes
+        values["max_window_tokens"] = entry.timed.model.info.get("max_window_tokens") if entry.timed else None
+        values["accuracy"] = right.value if right else None
+        return {count: value for count in COUNTS if (value := values.get(count)) is not None}
+
+    def interval(self, entry: Entry, name: str) -> tuple[float, float] | None:
+        if name == "accuracy":
+            return entry.scored.arm.right.interval if entry.scored and entry.scored.arm.right else None
+        estimate = self.costs[entry].times.get(name)
+        if estimate is None or estimate.margin is None:
+            return None
+        low, high = (estimate.value * (1 + sign * estimate.margin) for sign in (-1, 1))
+        return max(0, low), min(high, 1) if name == "prefill_share" else high
+
+    @cached_property
+    def leads(self) -> dict[tuple[Entry, Entry], dict[str, Lead]]:
+        """Of the first of each pair over the second, on the counts that are known for both."""
+        return {
+            (one, other): {
+                count: lead
+                for count in self.values[one]
+                if count in self.values[other] and (lead := self._lead(count, one, other))
+            }
+            for one, other in permutations(self.entries, 2)
+        }
+
+    def _lead(self, count: str, one: Entry, other: Entry) -> Lead | None:
+        ours, theirs = self.values[one][count], self.values[other][count]
+        if count == "accuracy":
+            return _paired_lead(one.scored, other.scored) if one.scored and other.scored else None
+        if count in SIZES:
+            ahead = theirs - ours if count == "peak_bytes" else ours - theirs
+            return Lead(ahead * (abs(ahead) > MEMORY_TIE * max(ours, theirs)), 0)
+        our_margin, their_margin = (self.costs[entry].times[count].margin for entry in (one, other))
+        if our_margin is None or their_margin is None:
+            return Lead(theirs - ours, None)
+        return Lead(theirs - ours, math.hypot(ours * our_margin, theirs * their_margin))
+
+    def lacks(self, entry: Entry) -> list[str]:
+        """The counts that are known for others and not for it."""
+        return [count for count in self.counts if count not in self.values[entry]]
+
+    def beaten_by(self, entry: Entry) -> list[Entry]:
+        """Those that are behind on no count, not even within noise, and surely ahead on one."""
+        return [
+            other
+            for other in self.entries
+            if other is not entry
+            and len(leads := self.leads[other, entry].values()) == len(self.counts)
+            and all(lead.value >= 0 for lead in leads)
+            and any(lead.sure for lead in leads)
+        ]
+
+    def mark(self, entry: Entry) -> Mark:
+        if self.lacks(entry) or sum(not self.lacks(each) for each in self.entries) < 2 or not self.counts:
+            return "not judged"
+        return "beaten" if self.beaten_by(entry) else "unbeaten"
+
+    def best(self, count: str) -> Entry:
+        pick = max if count in ("accuracy", "max_window_tokens") else min
+        return pick((e for e in self.entries if count in self.values[e]), key=lambda e: self.values[e][count])
+
+
+def _paired_lead(one: Scored, other: Scored) -> Lead | None:
+    ours, theirs = one.scores, other.scores
+    if not (both := [decision for decision in ours if decision in theirs]):
+        return None
+    found = difference([ours[d][0] - theirs[d][0] for d in both], [ours[d][1] for d in both])
+    return Lead(found.value, found.margin, found.detectable)
