@@ -73,7 +73,7 @@ def _row(name: str, group: Group, audit: Audit) -> list[str]:
 
 def _crowding(audit: Audit) -> str:
     line = f"{CROWDED_SHARE:.0%} of the window"
-    peak = f"The fullest prompt was {max(int(s.prompt_tokens.max()) for s in audit.sessions):,} tokens"
+    peak = f"The fullest prompt was {max(s.peak_tokens for s in audit.sessions):,} tokens"
     firsts = [
         (n, s.name) for s in audit.sessions if (n := s.first_over(audit.window.crowded_tokens)) is not None
     ]

@@ -74,7 +74,11 @@ def _sums(tools: list[ToolCost]) -> list[str]:
 def _about_tools(audit: Audit) -> Iterator[str]:
     for tool in audit.tools[:3]:
         if fields := [f"{clipped(name)} {tokens:,}" for name, tokens in tool.largest_fields.items()]:
-            yield f"Largest fields of {clipped(tool.name)}: {', '.join(fields)}."
+            text = f"Largest fields of {clipped(tool.name)}: {', '.join(fields)}."
+            if tool.described_fields:
+                described = counted(tool.described_fields, "field")
+                text += f" Describing its {described} takes {tool.field_description_tokens:,} tokens."
+            yield text
     yield from _never_called([tool for tool in audit.tools if tool.never_called])
     if unjudged := [tool for tool in audit.tools if not (tool.calls or tool.offered_requests)]:
         yield f"{counted(len(unjudged), 'tool')} cannot be judged: no request that offered them has a reply."

@@ -79,8 +79,8 @@ class _Names:
     def __init__(self, found: Audit) -> None:
         self.session = _numbering("session")
         self._extension, self._tool = _numbering("extension"), _numbering("tool")
-        defined = (*found.tools, *found.given_tools, *(found.against.tools if found.against else ()))
-        self._defined = {tool.name for tool in defined}
+        compared = found.against.tools if found.against else []
+        self._defined = {tool.name for tools in (found.tools, found.given_tools, compared) for tool in tools}
 
     def section(self, name: str) -> str:
         if name.startswith(_OF_TOOL):
