@@ -73,7 +73,7 @@ class Deriver:
         }
         errors = dict.fromkeys(kinds, math.inf)
         tolerance = TOLERANCE
-        repeats = self._bench.scenario.repeats
+        repeats, replay_effort = self._bench.scenario.repeats, effort(replay_feeds(self._cells))
         for number in range(max(repeats, _MAX_ROUNDS)):
             # Cold times come from the pass, so a refinement repeats the probes only if warm times are out.
             probes = number < repeats or errors.get(True, 0) > tolerance
@@ -82,7 +82,8 @@ class Deriver:
             )
             jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, probes, sample)
             title = f"{'Refining the profile of' if number else 'Profiling'} {self._model.name}"
-            with self._bench.progress.phase(title, effort(_feeds_of(self._profiler, sample))):
+            round_effort = effort(_feeds_of(self._profiler, sample))
+            with self._bench.progress.phase(title, round_effort):
                 steady.run(jobs)
             profile = self._profile(number + 1)
             rows = [
@@ -96,6 +97,9 @@ class Deriver:
             errors = {warm: math.inf if (e := checks.error(rows, warm)) is None else e for warm in kinds}
             if number + 1 >= repeats and max(errors.values()) <= tolerance:
                 break
+            if number + 1 >= repeats and (number + 2) * round_effort > repeats * replay_effort:
+                # One more round would make profiling dearer than measuring.
+                return self._save(profile, rows, errors, tolerance)
         # Each check is a single timing, so a small excess is not worth hours of measuring. It is reported.
         return self._save(profile, rows, errors, 2 * allowance)
 
