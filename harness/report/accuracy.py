@@ -7,7 +7,7 @@ from typing import get_args
 
 import pandas as pd
 
-from harness.report.model import ModelResults
+from harness.report.model import ModelResults, once_per_model
 from harness.results.paired import Difference, Rate, difference, rate
 from harness.results.rows import RIGHT, UNSCORED, ChoiceMode, ChoiceOutcome, ConditionValues
 
@@ -69,6 +69,8 @@ class Accuracy:
     mode: ChoiceMode
     arms: list[Arm]
     """In the plan's order, each control after its condition."""
+    uncontrolled: list[Arm]
+    """Those that add twins, and whose control has no row."""
 
     @property
     def labelled(self) -> bool:
@@ -147,6 +149,7 @@ class Accuracy:
         return (right.interval or (right.value,))[0] <= self.constant_guess or right.value < _MIN_BASELINE
 
 
+@once_per_model
 def accuracies(model: ModelResults) -> list[Accuracy]:
     """Free generation first, since it is the headline."""
     planned, choices = list(model.conditions.values()), model.run.choices
@@ -160,5 +163,17 @@ def accuracies(model: ModelResults) -> list[Accuracy]:
     for mode in get_args(ChoiceMode):
         groups = choices[choices["mode"] == mode].groupby(["condition_id", "arm"], sort=False)
         if arms := [Arm(rows["condition"].iloc[0], str(name), rows) for (_, name), rows in groups]:
-            found.append(Accuracy(mode, sorted(arms, key=rank)))
+            arms.sort(key=rank)
+            controlled = [arm.condition for arm in arms if arm.name != "main"]
+            alone = [a for a in arms if _adds_twins(a.condition, model) and a.condition not in controlled]
+            found.append(Accuracy(mode, arms, alone))
     return found
+
+
+def _adds_twins(condition: ConditionValues, model: ModelResults) -> bool:
+    scenario = model.run.info.get("scenario") or {}
+    variant = (scenario.get("variants") or {}).get(condition.get("variant"), {})
+    axes = (scenario.get("fixed") or {}) | variant | condition
+    if axes.get("duplicate_tools"):
+        return bool(axes.get("twin_placement", "beside") == "beside")
+    return bool(axes.get("own_twins") == "beside")

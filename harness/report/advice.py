@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from harness.report import choices, recall
 from harness.report.accuracy import accuracies
 from harness.report.document import Block, Bullets, Paragraph
+from harness.report.durations import TimedRow, with_times
 from harness.report.labels import counted, source_label, value_label, varied_axes
 from harness.report.model import ModelResults
-from harness.report.savings import Change, Saving, savings
-from harness.report.tables import TableRow, condition_table, known, percent
+from harness.report.savings import Change, Saving, cost_name, savings
+from harness.report.tables import condition_table, known, percent
 from harness.results.rows import UNSCORED
 from harness.units import format_bytes, format_seconds
 
@@ -20,20 +21,20 @@ _VISIBLE = 0.005
 
 def savings_blocks(model: ModelResults) -> list[Block]:
     found = savings(model)
-    rows = [_row(saving, model.timed) for saving in found]
+    rows = with_times([_row(saving, model) for saving in found])
     if len({row["requests compared"] for row in rows} - {None}) == 1:
         rows = [row | {"requests compared": None} for row in rows]
     title = f"What each technique saves and costs{cost_source(model, found)}."
     table = condition_table(title, [saving.trial.condition for saving in found], rows)
     sentences = [
         f"{name} {sentence}"
-        for name, saving in zip(names_of(found), found, strict=True)
-        for sentence in _findings(saving, model.timed)
+        for name, saving in zip(_names_of(found), found, strict=True)
+        for sentence in _findings(saving, model)
     ]
     return [*table, Bullets(sentences), Paragraph(" ".join(filter(None, _notes(model, found))))]
 
 
-def names_of(found: Sequence[Saving]) -> list[str]:
+def _names_of(found: Sequence[Saving]) -> list[str]:
     conditions = [saving.trial.condition for saving in found]
     axes = varied_axes(conditions)
     return [
@@ -49,6 +50,10 @@ def cost_source(model: ModelResults, found: Sequence[Saving]) -> str:
     return " (prefill in tokens: nothing was timed)" if model.replays else ""
 
 
+def upkeep_note(model: ModelResults) -> str:
+    return "" if cost_name(model) == "prefill" else "Upkeep is generating summaries and computing embeddings."
+
+
 def weaknesses(model: ModelResults, found: Sequence[Saving]) -> list[str]:
     recalls = found[0].baseline.answers.get("recall")
     of_choices = [
@@ -58,13 +63,14 @@ def weaknesses(model: ModelResults, found: Sequence[Saving]) -> list[str]:
     return [*of_choices, "" if recalls is None else recall.weakness_of(recalls)]
 
 
-def _row(saving: Saving, timed: bool) -> TableRow:
+def _row(saving: Saving, model: ModelResults) -> TimedRow:
     trial, first, both = saving.trial, saving.is_baseline, saving.paired()
-    row: TableRow = {
+    cost, total = cost_name(model), float(both["ours"].sum(min_count=1))
+    row: dict[str, str | float | None] = {
         "mean prompt saved": _saved(saving.mean_change),
         "peak prompt saved": _saved(saving.peak_change),
-        "prefill": known(both["ours"].sum(min_count=1), format_seconds if timed else "{:,.0f}".format),
-        "prefill change": None if first else _signed(saving.cost_change),
+        cost: total if model.timed else known(total),
+        f"{cost} change": None if first else _signed(saving.cost_change),
         "even from request": None if first else _even_label(saving.break_even),
         "requests compared": known(len(both) or None),
     }
@@ -107,7 +113,7 @@ def _even_label(requests: list[int | None]) -> str | None:
     return _span(reached, "-") + (f" ({len(reached)}/{len(requests)})" if None in requests else "")
 
 
-def _findings(saving: Saving, timed: bool) -> list[str]:
+def _findings(saving: Saving, model: ModelResults) -> list[str]:
     """Each continues the condition's name."""
     trial, sentences = saving.trial, []
     ours, theirs = (set(t.turns.index[t.turns["overflows"]]) for t in (trial, saving.baseline))
@@ -128,13 +134,14 @@ def _findings(saving: Saving, timed: bool) -> list[str]:
     if seconds := trial.total("embedding_seconds"):
         memory = known(trial.cells["embedding_bytes"].max(), format_bytes)
         sentences.append(
-            f"spends {format_seconds(seconds)} on embeddings, {'' if timed else 'not '}counted in its prefill"
+            f"spends {format_seconds(seconds)} on embeddings, "
+            + ("counted as upkeep" if model.timed else "not counted in its prefill")
             + (f", and needs {memory} more memory." if memory else ".")
         )
-    return [*filter(None, [_trade(saving, timed)]), *sentences]
+    return [*filter(None, [_trade(saving, model)]), *sentences]
 
 
-def _trade(saving: Saving, timed: bool) -> str | None:
+def _trade(saving: Saving, model: ModelResults) -> str | None:
     window, cost = saving.mean_change, saving.cost_change
     if not (window and cost):
         return None
@@ -146,7 +153,7 @@ def _trade(saving: Saving, timed: bool) -> str | None:
     if cost.value <= _VISIBLE:
         behind = saves and cost.value < 0 and saving.break_even.count(0) < len(saving.break_even)
         return f"saves tokens and prefill in all, but not at every point. {_even(saving)}" if behind else None
-    price = f"{cost.value:.0%} more {'prefill time' if timed else 'tokens to prefill'}"
+    price = f"{cost.value:.0%} more {f'{cost_name(model)} time' if model.timed else 'tokens to prefill'}"
     doubt = " (uncertain: its interval reaches zero)" if cost.margin and cost.margin >= cost.value else ""
     if not saves:
         return f"saves no tokens to speak of, and takes {price}{doubt}."
@@ -191,10 +198,11 @@ def _notes(model: ModelResults, found: Sequence[Saving]) -> list[str]:
     return [
         "Each row is compared with the baseline above it, whose row gives its own tokens and scores.",
         "The peak is the mean of the sessions' longest prompts.",
-        f"Prefill includes summary requests{' and their decoding' if model.timed else ''}, and covers the "
-        "requests that both completed. Requests count from 0; (3/4) means in three sessions of four."
+        "Prefill includes that of summary requests, and covers the requests that both completed. "
+        "Requests count from 0; (3/4) means in three sessions of four."
         if model.replays
         else "Nothing was replayed, so prompt sizes are those of the scored prompts.",
+        upkeep_note(model),
         f"Changes in {' and '.join(scored)} are paired differences, in points." if scored else "",
         "Agreement with the recording is not correctness." if any("agreement" in s for s in scored) else "",
         f"± is a 95% interval over {sessions:,} sessions, for each figure on its own. A change without "

@@ -5,7 +5,7 @@ from collections import Counter
 
 from harness.report.accuracy import SCORED, Accuracy, Arm, Comparison, accuracies
 from harness.report.document import Block, Paragraph
-from harness.report.labels import counted
+from harness.report.labels import condition_label, counted, unfinished_label
 from harness.report.model import ModelResults
 from harness.report.tables import TableRow, condition_table, known, percent
 from harness.results.intervals import LEVEL
@@ -35,7 +35,7 @@ def meaning_of(accuracy: Accuracy) -> str:
         if accuracy.mode == "probability"
         else "",
         "Right is exact or twin.",
-        "The unrelated arm is the control: as many other tools and tokens in the twins' place."
+        "The control (unrelated) has as many other tools and tokens in the twins' place."
         if any(arm.name == "unrelated" for arm in accuracy.arms)
         else "",
     ]
@@ -49,6 +49,20 @@ def weakness_of(accuracy: Accuracy) -> str:
         "Warning: the baseline is too weak for these comparisons to mean much. It is under 25%, or not "
         f"surely above the {percent(accuracy.constant_guess)} that always giving one answer would score."
     )
+
+
+def no_control_cause(model: ModelResults) -> str:
+    """A run skips a control that it cannot build, and leaves no row for it."""
+    unreached = "the run has not reached it, or " if unfinished_label(model.run.info) else ""
+    return (
+        f"{unreached}the catalogue has too few unrelated tools to stand for so many twins. "
+        "An effect there may come from the longer list alone."
+    )
+
+
+def _missing_controls(model: ModelResults, accuracy: Accuracy) -> str:
+    names = [condition_label(arm.condition, arm.condition) or "these twins" for arm in accuracy.uncontrolled]
+    return f"No control for {'; '.join(names)}: {no_control_cause(model)}" if names else ""
 
 
 def rate_label(rate: Rate | None) -> str | None:
@@ -80,10 +94,10 @@ def choice_blocks(model: ModelResults) -> list[Block]:
     found = accuracies(model)
     if not found and "tool_choice" in ((model.run.info.get("scenario") or {}).get("measure") or []):
         return [Paragraph("No tool choice was recorded.")]
-    return [block for accuracy in found for block in _blocks(accuracy)]
+    return [block for accuracy in found for block in _blocks(model, accuracy)]
 
 
-def _blocks(accuracy: Accuracy) -> list[Block]:
+def _blocks(model: ModelResults, accuracy: Accuracy) -> list[Block]:
     arms, comparisons = accuracy.arms, accuracy.comparisons
     seen = {name for arm in arms for name, total in arm.outcomes.items() if total}
     unscored = sorted({name for arm in arms for name in arm.rows["outcome"]} - set(SCORED))
@@ -100,6 +114,7 @@ def _blocks(accuracy: Accuracy) -> list[Block]:
         "Rows with another n were scored on other decisions."
         if len({len(a.scored) for a in arms} - {0}) > 1
         else "",
+        _missing_controls(model, accuracy),
         weakness_of(accuracy),
     ]
     blocks: list[Block] = [

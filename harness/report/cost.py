@@ -3,12 +3,13 @@
 import pandas as pd
 
 from harness.report.document import Block, Paragraph, Table
+from harness.report.durations import TimedRow, with_times
 from harness.report.labels import counted, source_label, varied_axes
 from harness.report.model import ModelResults
 from harness.report.replay import Replay
-from harness.report.tables import TableRow, condition_table, known, percent
+from harness.report.tables import TableRow, condition_table, known, margin_label, percent
 from harness.results.intervals import Estimate
-from harness.units import format_bytes, format_seconds
+from harness.units import format_bytes
 
 
 def prefill_blocks(model: ModelResults) -> list[Block]:
@@ -17,7 +18,8 @@ def prefill_blocks(model: ModelResults) -> list[Block]:
     planned_turns = sum(model.session_turns.values())
     baseline = model.replays.get(next(iter(model.conditions)))
     compared = baseline if len(model.conditions) > 1 else None
-    rows = {name: _prefill_row(replay, compared, model.timed) for name, replay in model.replays.items()}
+    timed_rows = [_prefill_row(replay, compared, model.timed) for replay in model.replays.values()]
+    rows = dict(zip(model.replays, with_times(timed_rows), strict=True))
 
     title = f"Prefill for the whole replay of {counted(planned_turns, 'turn')}"
     sources = {row["source"] for row in rows.values()} if model.timed else {"in tokens: nothing was timed"}
@@ -53,10 +55,6 @@ def _drop(rows: dict[str, TableRow], header: str) -> None:
         row[header] = None
 
 
-def _margin(margin: float | None) -> str | None:
-    return known(margin, lambda value: f"±{value:.{1 if value < 0.1 else 0}%}")
-
-
 def _times(ratio: Estimate | None) -> str | None:
     return f"{ratio.value:.{3 if ratio.value < 0.1 else 2}f}x" if ratio else None
 
@@ -76,7 +74,7 @@ def _share(part: "pd.Series[float]", whole: "pd.Series[float]") -> str | None:
     return percent(part[both].sum() / total) if total else None
 
 
-def _prefill_row(replay: Replay, baseline: Replay | None, timed: bool) -> TableRow:
+def _prefill_row(replay: Replay, baseline: Replay | None, timed: bool) -> TimedRow:
     turns, cost = replay.turns, replay.cost()
     ratio, common_turns = replay.cost_ratio(baseline) if baseline else (None, None)
     loaded_ratio = replay.with_load().cost_ratio(baseline.with_load())[0] if baseline else None
@@ -85,21 +83,19 @@ def _prefill_row(replay: Replay, baseline: Replay | None, timed: bool) -> TableR
     source = source_label(replay.sources()) or "source unknown"
     return {
         "turns done": known(len(turns)),
-        "prefill" if timed else "tokens prefilled": format_seconds(cost.value)
-        if timed
-        else known(cost.value),
-        "95% interval": _margin(cost.margin),
+        "prefill" if timed else "tokens prefilled": float(cost.value) if timed else known(cost.value),
+        "95% interval": margin_label(cost.margin),
         "ratio to baseline": _times(ratio),
-        "ratio interval": _margin(ratio.margin) if ratio and replay is not baseline else None,
+        "ratio interval": margin_label(ratio.margin) if ratio and replay is not baseline else None,
         "turns in common": known(common_turns),
-        "first wait": known(waits[turns.index.get_level_values("request") == 0].median(), format_seconds),
-        "worst wait": known(waits.max(skipna=False), format_seconds),
+        "first wait": float(waits[turns.index.get_level_values("request") == 0].median()),
+        "worst wait": float(waits.max(skipna=False)),
         "reused": _share(turns["reused_tokens"], turns["prompt_tokens"]),
         "shared": _share(turns["shared_tokens"], turns["prompt_tokens"]),
         "share of compute": _share(
             turns["prefill_seconds"], turns["prefill_seconds"] + turns["decode_seconds"]
         ),
-        "load": known(turns["load_seconds"].sum(min_count=1), format_seconds),
+        "load": float(turns["load_seconds"].sum(min_count=1)),
         "ratio with load": _times(loaded_ratio),
         "source": source + (f", {repeats} repeats" if repeats > 1 else ""),
     }

@@ -1,8 +1,10 @@
 """One model's share of a run, which is what every table and plot is about."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -12,13 +14,14 @@ from harness.results.frames import Run, condition_id
 from harness.results.rows import ConditionValues
 from harness.sessions.tasks import TASKS_NAME
 
-_TEMPLATE_MARKS = {
+_Found = TypeVar("_Found")
+TEMPLATE_MARKS = {
     "builtin": "Built-in template, not the model's own.",
     "file": "Template from --chat-template, not the model's own.",
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ModelResults:
     name: str
     info: dict[str, Any]
@@ -75,7 +78,7 @@ class ModelResults:
 
     @property
     def template_mark(self) -> str | None:
-        return _TEMPLATE_MARKS.get(self.info.get("template", "model"))
+        return TEMPLATE_MARKS.get(self.info.get("template", "model"))
 
     def marks(self) -> list[str]:
         """The caveats that travel with any plot of these results."""
@@ -85,6 +88,19 @@ class ModelResults:
             self.template_mark,
         ]
         return list(filter(None, marks))
+
+
+def once_per_model(work: Callable[[ModelResults], _Found]) -> Callable[[ModelResults], _Found]:
+    """Keeps the result for as long as the model lives, since several tables and plots ask for it."""
+    kept: WeakKeyDictionary[ModelResults, _Found] = WeakKeyDictionary()
+
+    @wraps(work)
+    def cached(model: ModelResults) -> _Found:
+        if model not in kept:
+            kept[model] = work(model)
+        return kept[model]
+
+    return cached
 
 
 def split_by_model(run: Run) -> list[ModelResults]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.context.condition import TECHNIQUE_AXES
 from harness.report.accuracy import accuracies
-from harness.report.model import ModelResults
+from harness.report.model import ModelResults, once_per_model
 from harness.report.recall import answered
 from harness.results.frames import condition_id
 from harness.results.paired import Rate, difference, margin_of_mean, rate
@@ -148,6 +148,15 @@ class Saving:
         return Change(paired.value, paired.margin)
 
 
+@once_per_model
+def cost_name(model: ModelResults) -> str:
+    """A technique also answers for generating its summaries and for its embeddings, which are no prefill."""
+    requests, cells = model.run.requests, model.run.cells
+    summaries = requests["decode_seconds"][requests["kind"] == "summary"]
+    upkeep = model.timed and summaries.sum() + cells["embedding_seconds"].sum() > 0
+    return "prefill and upkeep" if upkeep else "prefill"
+
+
 def tries_techniques(model: ModelResults) -> bool:
     scenario = model.run.info.get("scenario") or {}
     axes = {axis for table in (scenario.get("variants") or {}).values() for axis in table}
@@ -157,6 +166,7 @@ def tries_techniques(model: ModelResults) -> bool:
     return len({_techniques(condition) for condition in model.conditions.values()}) > 1
 
 
+@once_per_model
 def savings(model: ModelResults) -> list[Saving]:
     """A condition's baseline is the first that differs from it only in techniques. Its group follows it."""
     if not tries_techniques(model):

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 from harness.report.document import Block, Bullets, Paragraph, Table
+from harness.report.durations import TimedRow, seconds_format, with_times
 from harness.report.labels import counted
 from harness.report.model import ModelResults
-from harness.report.tables import TableRow, condition_table, known, percent
+from harness.report.tables import condition_table, known, percent
 from harness.results.rows import SERVER_FAILURES
 from harness.units import format_seconds
 
@@ -92,10 +93,11 @@ def _doctor_blocks(doctor: dict[str, Any] | None, kind: str, estimated: str) -> 
         return []
     probes = {probe["probe"]: probe for probe in doctor["probes"]}
     rows = probes.values()
+    written = seconds_format(row["prefill_seconds"] for row in rows)
     values = {
         "could reuse": [f"{row['shared_tokens']:,}" for row in rows],
         "did reuse": [known(row["reused_tokens"]) or "not told" for row in rows],
-        "prefill": [format_seconds(row["prefill_seconds"]) for row in rows],
+        "prefill": [written(row["prefill_seconds"]) for row in rows],
     }
     title = (
         f"What the cache kept, in tokens. Cold, {doctor['cold_tokens']:,} tokens took "
@@ -133,7 +135,7 @@ def _reuse_blocks(model: ModelResults, estimated: str) -> list[Block]:
             rows[name] = rows.get(name, {}) | {"timed out": known(late.get(name, 0))}
             rows[name] |= {"worst wait": "over --timeout"} if late.get(name) else {}
     title = "What the server could reuse and did reuse, and the waits for a first token, over all repeats."
-    by_condition = [rows.get(name, {}) for name in model.conditions]
+    by_condition = with_times([rows.get(name, {}) for name in model.conditions])
     table = condition_table(title + estimated, [*model.conditions.values()], by_condition)
     return [*table, Bullets(_notes(requests, done, model.info["server"]["kind"]))]
 
@@ -142,16 +144,17 @@ def _waits(rows: pd.DataFrame) -> "pd.Series[float]":
     return rows["first_token_seconds"] + rows["load_seconds"].fillna(0)
 
 
-def _reuse_row(rows: pd.DataFrame) -> TableRow:
+def _reuse_row(rows: pd.DataFrame) -> TimedRow:
     prompt_tokens, shared_tokens = rows["prompt_tokens"].sum(), rows["shared_tokens"].sum()
     reused_tokens, waits = rows["reused_tokens"].sum(skipna=False), _waits(rows)
-    return {
+    row: dict[str, str | float | None] = {
         "requests": known(len(rows)),
         "could reuse": percent(shared_tokens / prompt_tokens),
         "did reuse": known(reused_tokens / prompt_tokens, percent) or "not told",
         "tokens read again": known(shared_tokens - reused_tokens),
-        "worst wait": format_seconds(waits.max()),
-    } | {f"over {limit} s": known((waits > limit).sum()) for limit in CLIENT_TIMEOUTS_SECONDS}
+        "worst wait": float(waits.max()),
+    }
+    return row | {f"over {limit} s": known((waits > limit).sum()) for limit in CLIENT_TIMEOUTS_SECONDS}
 
 
 def _notes(requests: pd.DataFrame, done: pd.DataFrame, kind: str) -> list[str]:

@@ -22,8 +22,11 @@ def draw(model: ModelResults) -> style.Plot | None:
         tuple((c.arm.condition | {"against": c.against}).items()): None for a in found for c in a.comparisons
     }
     rows = {label: row for row, label in enumerate(list(every)[: style.MAX_BARS])}
+    if len(rows) < 2:
+        return None
     labels = list(map(dict, rows))
-    figure, chart = style.bar_chart(labels, varied_axes(labels) or list(labels[0]))
+    axes = varied_axes([arm.condition for each in found for arm in each.arms]) or list(labels[0])[:-1]
+    figure, chart = style.bar_chart(labels, [*axes, "against"])
     chart.axvline(0, color=style.INK, linewidth=1)
     legend: dict[str, Artist] = {}
     for number, accuracy in enumerate(found):

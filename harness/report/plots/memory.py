@@ -4,9 +4,10 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from harness.report.labels import condition_label, counted, varied_axes
+from harness.report.labels import counted, varied_axes
 from harness.report.model import ModelResults
 from harness.report.plots import style
+from harness.report.plots.words import phrase
 from harness.units import format_bytes
 
 _BINS = 60
@@ -16,7 +17,7 @@ _BREAK_RATIO = 2.5
 
 def draw(model: ModelResults) -> style.Plot | None:
     done = model.memory_rows
-    if done.empty:
+    if done["prompt_tokens"].nunique() < 2:
         return None
     peaks = done.groupby("condition_id")["peak_bytes"].max()
     names = [name for name in model.conditions if name in peaks]
@@ -34,16 +35,18 @@ def draw(model: ModelResults) -> style.Plot | None:
     for name, condition, colour in zip(shown, conditions, style.COLOURS, strict=False):
         _points(chart, done[done["condition_id"] == name], colour, scale)
         if len(shown) > 1:
-            legend[condition_label(condition, varied_axes(conditions))] = style.key(color=colour, linewidth=5)
+            legend[phrase(condition, varied_axes(conditions))] = style.key(color=colour, linewidth=5)
     sources = set(done["memory"].dropna())
     hollow = sources == {"derived"}
-    legend["peak"] = style.key(**style.marker(style.INK, hollow))
+    source = f", {next(iter(sources))}" if len(sources) == 1 else ""
+    legend[f"peak{source}"] = style.key(**style.marker(style.INK, hollow))
     if (done["needed_bytes"] < done["peak_bytes"]).any():
-        legend["needed by the request"] = style.key(**style.marker(style.INK, hollow, "^"))
-    legend |= style.source_legend(sources)
+        legend[f"needed by the request{source}"] = style.key(**style.marker(style.INK, hollow, "^"))
+    if len(sources) > 1:
+        legend |= style.source_legend(sources)
 
     chart.set_ylim(0, 1.12 * max(peak_bytes, 0 if broken else budget_bytes or 0) / scale)
-    chart.set_xlim(left=0)
+    chart.set_xlim(0, 1.04 * done["prompt_tokens"].max())
     chart.set(xlabel="Prompt (tokens)", ylabel=f"Memory ({unit})")
     chart.xaxis.set_major_formatter(style.THOUSANDS)
     chart.yaxis.set_major_formatter(style.plain_numbers())
@@ -61,7 +64,7 @@ def draw(model: ModelResults) -> style.Plot | None:
     count = len(done.drop_duplicates(["condition_id", "session", "request", "kind"]))
     caption = [
         f"{counted(count, 'request')} of {counted(done['session'].nunique(), 'session')}"
-        + (f", with {condition_label(conditions[0], fixed)}." if fixed else "."),
+        + (f" ({phrase(conditions[0], fixed)})." if fixed else "."),
         "The first condition and the one with the highest peak." if len(shown) > 1 else "",
         "Of requests of about the same size, the one with the highest peak is shown.",
         "" if budget_bytes else "The budget is unknown.",

@@ -1,18 +1,17 @@
 """Each technique's window saved, prefill cost and effect on answers, side by side."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from harness.report.advice import UPPER_BOUND, cost_source, names_of, weaknesses
-from harness.report.labels import counted
+from harness.report.advice import UPPER_BOUND, cost_source, upkeep_note, weaknesses
+from harness.report.labels import counted, varied_axes
 from harness.report.model import ModelResults
 from harness.report.plots import style
-from harness.report.savings import Change, Saving, savings
+from harness.report.plots.words import phrase
+from harness.report.savings import Change, Saving, cost_name, savings
 
-_GAP_LOOK: dict[str, Any] = {"ha": "center", "va": "center", "color": "#777777", "backgroundcolor": "white"}
 _RECALL_LOOKS = {"recall": (style.GREEN, "o"), "facts in prompt": (style.PINK, "s")}
 _CHOICE_LOOKS = ((style.ORANGE, "D"), (style.INK, "^"))
 
@@ -30,20 +29,20 @@ class _Series:
 
 def draw(model: ModelResults) -> style.Plot | None:
     every = savings(model)
-    named = [(name, each) for name, each in zip(names_of(every), every, strict=True) if not each.is_baseline]
-    found = [saving for _, saving in named[: style.MAX_BARS]]
+    tried = [saving for saving in every if not saving.is_baseline]
+    found = tried[: style.MAX_BARS]
     panels = {
         label: shown
-        for label, series in _panels(found, model.timed).items()
+        for label, series in _panels(found, model).items()
         if (shown := [each for each in series if any(each.changes)])
     }
     if not panels:
         return None
-    figure = style.new_figure(1.4 + 0.34 * max(len(found), 2))
-    charts = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    labels = [style.short(name) + " (upper bound)" * each.trial.upper_bound for name, each in named]
-    charts[0].set_yticks(range(len(found)), labels[: len(found)])
-    charts[0].set_ylim(len(found) - 0.5, -0.5)
+    axes = varied_axes([saving.trial.condition for saving in every])
+    labels = [
+        phrase(each.trial.condition, axes) + " (upper bound)" * each.trial.upper_bound for each in found
+    ]
+    figure, charts = style.row_charts(labels, len(panels), row_inches=0.36)
     legend: dict[str, Artist] = {}
     for chart, (label, series) in zip(charts, panels.items(), strict=True):
         _draw_panel(chart, label, series)
@@ -61,15 +60,16 @@ def draw(model: ModelResults) -> style.Plot | None:
         f"Prefill leaves out {counted(overflows, 'request')} that overflow the baseline."
         if overflows
         else "",
+        upkeep_note(model),
         UPPER_BOUND if any(saving.trial.upper_bound for saving in found) else "",
         *weaknesses(model, every),
-        style.shown_bars_note(len(named)),
+        style.shown_bars_note(len(tried)),
     ]
     return style.Plot(figure, "What each technique saves and costs", legend, caption)
 
 
-def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
-    cost = "prefill time" if timed else "tokens prefilled"
+def _panels(found: list[Saving], model: ModelResults) -> dict[str, list[_Series]]:
+    cost = f"{cost_name(model)} time" if model.timed else "tokens prefilled"
     derived = tuple("derived" in saving.trial.sources + saving.baseline.sources for saving in found)
     scored = {name: (name, "score") for saving in found for name in saving.scores}
     # What a step kept does not depend on how well the model reads it.
@@ -81,7 +81,7 @@ def _panels(found: list[Saving], timed: bool) -> dict[str, list[_Series]]:
             _Series("mean prompt", style.BLUE, "o", [saving.mean_change for saving in found], -100),
             _Series("peak prompt", style.SKY, "s", [saving.peak_change for saving in found], -100),
         ],
-        f"Change in {cost} (%)\nleft is better": [
+        f"Change in {'time' if model.timed else cost} (%)\nleft is better": [
             _Series(cost, style.RED, "o", [saving.cost_change for saving in found], derived=derived)
         ],
         "Change in answers (points)\nright is better": [
@@ -98,7 +98,7 @@ def _draw_panel(chart: Axes, label: str, series: list[_Series]) -> None:
         if row % 2:
             chart.axhspan(row - 0.5, row + 0.5, color="#F5F5F5", linewidth=0, zorder=0)
         if not any(changes):
-            chart.text(0.5, row, "no result", transform=chart.get_yaxis_transform(), **_GAP_LOOK)
+            style.mark_row(chart, row)
         for number, (each, change) in enumerate(zip(series, changes, strict=True)):
             if change:
                 look = style.marker(each.colour, bool(each.derived and each.derived[row]), each.shape)
@@ -112,7 +112,4 @@ def _draw_panel(chart: Axes, label: str, series: list[_Series]) -> None:
     chart.set_xlim(min(low, -2), max(high, 2))
     chart.set_xlabel(label)
     chart.xaxis.set_major_formatter(style.plain_numbers())
-    chart.locator_params(axis="x", nbins=5)
-    chart.tick_params(axis="y", length=0)
-    chart.grid(False, axis="y")
-    chart.grid(True, axis="x")
+    chart.locator_params(axis="x", nbins=4)

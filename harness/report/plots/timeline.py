@@ -1,101 +1,155 @@
 """One session, request by request: what was reused, what was read again, and the wait."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from harness.report.labels import condition_label, counted
+from harness.report.labels import counted
 from harness.report.model import ModelResults
 from harness.report.plots import style
+from harness.report.plots.words import phrase
+
+TITLE = "A session, request by request"
+_CELL = ["condition_id", "session"]
+# Templates end a prompt with a few tokens that open the reply, and the next prompt may not repeat them.
+_OPENING_TOKENS = 24
+
+
+def draw_tokens(
+    chart: Axes, turns: pd.DataFrame, compactions: Sequence[int], limits: dict[str, float], told: bool = True
+) -> dict[str, Artist]:
+    """`turns` has `prompt_tokens`, `reused_tokens`, `reread_tokens` and `broke`, by request.
+
+    `limits` are lines by name, the highest first. Unless `told`, reuse is only what was possible.
+    """
+    numbers = np.arange(turns.index.max() + 1)
+    prompt, reused, reread = (
+        turns[f"{name}_tokens"].reindex(numbers).to_numpy(float) for name in ("prompt", "reused", "reread")
+    )
+    edges = np.append(numbers, len(numbers)) - 0.5
+    layers = [
+        ("reused" if told else "could be reused; the server does not tell", 0 * reused, reused, style.SKY),
+        ("read again", reused, reused + reread, style.WINE),
+        ("new", reused + reread, prompt, style.ORANGE),
+    ]
+    legend: dict[str, Artist] = {}
+    for label, bottom, top, colour in layers:
+        if (top > bottom).any():
+            chart.stairs(np.nan_to_num(top), edges, baseline=np.nan_to_num(bottom), fill=True, color=colour)
+            legend[label] = Patch(color=colour)
+
+    top_tokens = highest_tokens = float(turns["prompt_tokens"].max())
+    for (label, tokens), dashes in zip(limits.items(), ("-", "--"), strict=False):
+        if 0 < tokens < 2 * highest_tokens:
+            legend[label] = chart.axhline(tokens, color=style.INK, linestyle=dashes, linewidth=1)
+            top_tokens = max(top_tokens, tokens)
+    above = chart.get_xaxis_transform()
+    if len(breaks := turns.index[turns["broke"]]):
+        size = 6 if len(numbers) < 100 else 4
+        look = style.marker(style.WINE, shape="v")
+        chart.plot(breaks, np.full(len(breaks), 0.975), markersize=size, transform=above, **look)
+        legend["cache break"] = style.key(**look)
+    if compactions:
+        x = np.array(compactions) - 0.5
+        legend["compaction"] = chart.vlines(
+            x, 0, 1, transform=above, color=style.INK, ls=":", lw=1, zorder=0.9
+        )
+    chart.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.1 * top_tokens), ylabel="Prompt (tokens)")
+    chart.yaxis.set_major_formatter(style.THOUSANDS)
+    chart.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    return legend
 
 
 def draw(model: ModelResults) -> style.Plot | None:
     if not model.replays:
         return None
-    name, session = _most_eventful(model)
     requests = model.run.requests
+    every = _turns(requests)
+    name, session = _most_eventful(model, every)
     rows = requests[(requests["condition_id"] == name) & (requests["session"] == session)]
-    turns = model.replays[name].turns
-    turns = turns[turns.index.get_level_values("session") == session].droplevel("session")
+    turns = every[every.index.droplevel("request").isin([(name, session)])].droplevel(_CELL)
+    if len(turns) < 2:
+        return None
+    costs = model.replays[name].turns
+    costs = costs[costs.index.get_level_values("session") == session].droplevel("session")
 
     figure = style.new_figure(4.9 if model.timed else 3.7)
     grid = figure.add_gridspec(1 + model.timed, height_ratios=[2.3, 1][: 1 + model.timed])
     chart = figure.add_subplot(grid[0])
-    legend = _tokens(chart, rows)
-    if (window_tokens := model.info.get("window_tokens")) and window_tokens < 2 * rows["prompt_tokens"].max():
-        legend["window"] = chart.axhline(window_tokens, color=style.INK, linewidth=1)
-    sources = {source for source in ("measured", "derived") if turns[source].any()}
+    summaries = rows[rows["kind"] == "summary"].drop_duplicates("request")
+    limits = {"window": model.info.get("window_tokens") or 0}
+    legend = draw_tokens(chart, turns, summaries["request"].tolist(), limits, bool(turns["told"].all()))
+    # Rows hold sizes alone, which do not tell what a rewritten history has dropped from what it has gained.
+    renamed = {"read again": "read again, at most"} if turns["broke"].any() else {}
+    legend = {renamed.get(label, label): artist for label, artist in legend.items()}
+    legend |= _failures(chart, rows[(rows["kind"] == "turn") & ~rows["request"].isin(turns.index)])
+    sources = {source for source in ("measured", "derived") if costs[source].any()}
     if model.timed:
         chart.tick_params(labelbottom=False)
         chart = figure.add_subplot(grid[1], sharex=chart)
-        _waits(chart, turns)
+        _waits(chart, costs)
         legend |= style.source_legend(sources)
     chart.set_xlabel("Request")
-    chart.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
     condition = model.conditions[name]
-    setting = f", with {condition_label(condition, condition)}" if condition else ""
+    setting = f" ({phrase(condition, condition)})" if condition else ""
+    breaks, compactions = int(turns["broke"].sum()), len(summaries)
     caption = [
-        f"{counted(len(turns), 'turn')} of {style.short(session, 80)}{setting}.",
+        f"{counted(len(turns), 'turn')} of {style.short(session, 80)}{setting}, with "
+        f"{counted(breaks, 'cache break')} and {counted(compactions, 'compaction')}.",
+        f"The summary requests, of {summaries['prompt_tokens'].sum():,.0f} tokens in all, are not drawn."
+        if compactions
+        else "",
+        "What is read again is derived from prompt sizes, so where history was cut some of it is new."
+        * bool(breaks),
         "A wait is the load, any compaction and the prefill." if model.timed else "",
         ""
         if sources == {"measured"} or "server" in model.info
         else "Reuse is derived from the cache policy.",
     ]
-    return style.Plot(figure, "A session, request by request", legend, caption)
+    return style.Plot(figure, TITLE, legend, caption)
 
 
-def _most_eventful(model: ModelResults) -> tuple[str, str]:
-    """The first cell among those that best show reuse, then a compaction, then the most turns."""
-    scores = {}
-    requests = model.run.requests
-    summaries = requests[requests["kind"] == "summary"]
+def _turns(requests: pd.DataFrame) -> pd.DataFrame:
+    """The completed turns by condition, session and request, with the columns that `draw_tokens` needs."""
+    done = requests[(requests["kind"] == "turn") & (requests["outcome"] == "ok")]
+    sizes = ["prompt_tokens", "reply_tokens", "shared_tokens", "reused_tokens"]
+    turns = done.groupby([*_CELL, "request"])[sizes].median()
+    before, prompt = turns.groupby(_CELL).shift(), turns["prompt_tokens"]
+    reused = turns["reused_tokens"].fillna(turns["shared_tokens"]).fillna(0)
+    broke = reused < before["prompt_tokens"].clip(upper=prompt) - _OPENING_TOKENS
+    seen = (before["prompt_tokens"] + before["reply_tokens"].fillna(0)).clip(upper=prompt)
+    reread = (seen.where(broke, turns["shared_tokens"]) - reused).fillna(0).clip(lower=0)
+    told = turns["reused_tokens"].notna()
+    return turns.assign(reused_tokens=reused, reread_tokens=reread, broke=broke, told=told)
+
+
+def _most_eventful(model: ModelResults, turns: pd.DataFrame) -> tuple[str, str]:
+    """The first cell among those that best show reuse, then a compaction, a break, and the most turns."""
+    summaries = model.run.requests[model.run.requests["kind"] == "summary"]
     compacted = set(zip(summaries["condition_id"], summaries["session"], strict=True))
-    for name, replay in model.replays.items():
-        reused = replay.turns["reused_tokens"].groupby("session").agg(["sum", "size"])
-        for session, reused_tokens, turns in reused.itertuples():
-            scores[name, session] = (reused_tokens > 0, (name, session) in compacted, turns)
-    return max(scores, key=lambda cell: scores[cell])
+    cells = turns.groupby(_CELL)
+    reused, broke = (cells[column].any().to_dict() for column in ("reused_tokens", "broke"))
+    sizes = cells.size().to_dict()
+    return max(
+        ((name, session) for name in model.replays for session in model.replays[name].turns.index.unique(0)),
+        key=lambda cell: (reused[cell], cell in compacted, broke[cell], sizes[cell]),
+    )
 
 
-def _tokens(chart: Axes, rows: pd.DataFrame) -> dict[str, Artist]:
-    turns = rows[rows["kind"] == "turn"]
-    numbers = np.arange(turns["request"].max() + 1)
-    columns = ["prompt_tokens", "shared_tokens", "reused_tokens"]
-    done = turns[turns["outcome"] == "ok"].groupby("request")[columns].median()
-    prompt, shared, reused = (done[column].reindex(numbers).to_numpy() for column in columns)
-    edges = np.append(numbers, len(numbers)) - 0.5
-
-    legend: dict[str, Artist] = {}
-    # Each layer is drawn from zero, over the taller one before it.
-    layers = [("prefilled", prompt, style.ORANGE), ("reused", reused, style.SKY)]
-    if done["reused_tokens"].isna().any():
-        layers = [
-            ("new", prompt, style.ORANGE),
-            ("could be reused; the server does not tell", shared, style.SKY),
-        ]
-    elif (shared > reused).any():
-        layers.insert(1, ("prefilled, though shared", shared, style.RED))
-    for label, tokens, colour in layers:
-        legend[label] = chart.stairs(tokens, edges, fill=True, color=colour, linewidth=0)
-
-    summaries = rows[rows["kind"] == "summary"].drop_duplicates("request")
-    if not summaries.empty:
-        x = summaries["request"] - 0.5
-        chart.vlines(x, 0, 1, transform=chart.get_xaxis_transform(), color=style.INK, ls=":", linewidth=1)
-        (legend["compaction, at its prompt's size"],) = chart.plot(
-            x, summaries["prompt_tokens"], **style.marker(style.INK, shape="D")
-        )
-    failed = turns[~turns["request"].isin(done.index)].drop_duplicates("request")
-    if not failed.empty:
-        label = " or ".join(sorted(set(failed["outcome"]))).replace("_", " ")
-        (legend[label],) = chart.plot(failed["request"], failed["prompt_tokens"], "x", color=style.RED)
-    chart.set_xlim(edges[0], edges[-1])
-    chart.set_ylabel("Prompt (tokens)")
-    chart.yaxis.set_major_formatter(style.THOUSANDS)
-    return legend
+def _failures(chart: Axes, rows: pd.DataFrame) -> dict[str, Artist]:
+    if rows.empty:
+        return {}
+    rows = rows.drop_duplicates("request")
+    (marks,) = chart.plot(rows["request"], rows["prompt_tokens"], "x", color=style.RED)
+    chart.set_xlim(right=max(chart.get_xlim()[1], rows["request"].max() + 0.5))
+    chart.set_ylim(top=max(chart.get_ylim()[1], 1.1 * rows["prompt_tokens"].max()))
+    return {" or ".join(sorted(set(rows["outcome"]))).replace("_", " "): marks}
 
 
 def _waits(chart: Axes, turns: pd.DataFrame) -> None:

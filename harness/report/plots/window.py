@@ -1,69 +1,97 @@
-"""What fills the window, by category."""
+"""What fills a run's window under each condition: at rest, and in a session's last prompt."""
 
-from itertools import cycle
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
-from matplotlib.artist import Artist
-from matplotlib.patches import Patch
 
-from harness.report.labels import merge_alike
+from harness.report.labels import counted, merge_alike
 from harness.report.model import ModelResults
-from harness.report.plots import style
+from harness.report.plots import categories, style
+from harness.report.plots.rest import Rest, draw_reserves, one_window, windows_by_row
+from harness.report.plots.words import phrase
 
-_CONVERSATION_COLOURS = ["#555555", "#999999", "#D0D0D0"]
-_RESERVE: dict[str, Any] = {"facecolor": "none", "edgecolor": "#777777", "hatch": "////", "linewidth": 0.5}
 # A window this many times the largest prompt is left off the scale, or no category could be seen.
-_OFF_SCALE_RATIO = 8
+_OFF_SCALE_RATIO = 4
+_VISIBLE_RATIO = 1.05
 
 
-def draw(model: ModelResults) -> style.Plot | None:
-    built = model.run.cells.dropna(subset="preamble_categories")
+@dataclass(frozen=True)
+class _Windows:
+    """One session's, with a row for each mix of the axes that change it."""
+
+    session: str
+    labels: list[str]
+    rests: list[Rest]
+    notes: list[str]
+
+
+def draw_at_rest(model: ModelResults) -> style.Plot | None:
+    found = _windows(model, "preamble_categories")
+    if not found or not any(rest.prompt_tokens for rest in found.rests):
+        return None
+    caption = [
+        f"Tokens counted before the user's first word in one session, {found.session},",
+        f"in a window of {found.rests[0].window_tokens:,}.",
+        *found.notes,
+    ]
+    if len(found.rests) == 1:
+        return one_window(found.rests[0], caption)
+    return windows_by_row(found.labels, found.rests, caption)
+
+
+def draw_last_prompt(model: ModelResults) -> style.Plot | None:
+    """Only where the conditions change the conversation, since the window at rest shows all else."""
+    if not (found := _windows(model, "last_prompt_categories")):
+        return None
+    rests = found.rests
+    talk_tokens = [sum(rest.sizes.get(name, 0) for name in categories.CONVERSATION) for rest in rests]
+    if max(talk_tokens) <= _VISIBLE_RATIO * min(talk_tokens):
+        return None
+    figure, (chart,) = style.row_charts(found.labels)
+    legend = categories.legend_of([rest.sizes for rest in rests])
+    window_tokens, largest_tokens = rests[0].window_tokens, max(rest.prompt_tokens for rest in rests)
+    on_scale = window_tokens <= _OFF_SCALE_RATIO * largest_tokens
+    for row, rest in enumerate(rests):
+        style.stacked_bar(chart, row, categories.parts_of(rest.sizes))
+        chart.text(1, row, f" {rest.prompt_tokens:,}", va="center", transform=chart.get_yaxis_transform())
+    if on_scale:
+        legend |= draw_reserves(chart, rests)
+        legend["window"] = chart.axvline(window_tokens, color=style.INK, linewidth=1)
+    style.token_axis(chart, 1.01 * max(largest_tokens, window_tokens if on_scale else 1), "Tokens")
+    caption = [
+        f"The last prompt of one session, {found.session},",
+        f"in a window of {window_tokens:,} tokens{'' if on_scale else ', which is off the scale'}.",
+        "Colours are the preamble, and greys the conversation.",
+        *found.notes,
+    ]
+    return style.Plot(figure, "What fills the window at a session's end", legend, caption)
+
+
+def _windows(model: ModelResults, column: str) -> _Windows | None:
+    """Of the longest of the sessions that were built most often."""
+    built = model.run.cells.dropna(subset=column)
     if built.empty:
         return None
-    cell_counts = built.groupby("session", sort=False).size()
-    session = max(cell_counts.index, key=lambda name: (cell_counts[name], model.session_turns.get(name, 0)))
-    cells = {cell["condition_id"]: cell for cell in built[built["session"] == session].to_dict("records")}
-    contents = {
-        name: (
-            cell["last_prompt_categories"] or cell["preamble_categories"],
-            0 if pd.isna(cell["reserve_tokens"]) else cell["reserve_tokens"],
+    counts = built.groupby("session", sort=False).size()
+    session = max(counts.index, key=lambda name: (counts[name], model.session_turns.get(name, 0)))
+    by_name = {
+        cell["condition_id"]: Rest(
+            cell[column],
+            0 if pd.isna(cell["reserve_tokens"]) else int(cell["reserve_tokens"]),
+            int(cell["window_tokens"]),
         )
-        for name, cell in cells.items()
+        for cell in built[built["session"] == session].to_dict("records")
     }
-    conditions = list(model.conditions.values())
-    every = [contents.get(name, ({}, 0)) for name in model.conditions]
-    axes, positions = merge_alike(conditions, every)
-    bars = [every[i] for i in positions[: style.MAX_BARS]]
-    figure, chart = style.bar_chart([conditions[i] for i in positions[: style.MAX_BARS]], axes)
-
-    present = dict.fromkeys(name for categories, _ in bars for name, tokens in categories.items() if tokens)
-    preamble = {name for cell in cells.values() for name in cell["preamble_categories"]}
-    colours = dict(zip([name for name in present if name in preamble], cycle(style.COLOURS)))
-    colours |= zip([name for name in present if name not in preamble], cycle(_CONVERSATION_COLOURS))
-    legend: dict[str, Artist] = {
-        name.replace("_", " "): Patch(color=colour) for name, colour in colours.items()
-    }
-    window_tokens = built["window_tokens"].max()
-    largest_tokens = max(sum(categories.values()) for categories, _ in bars)
-    on_scale = window_tokens <= _OFF_SCALE_RATIO * largest_tokens
-    for row, (categories, reserve_tokens) in enumerate(bars):
-        if not categories:
-            chart.text(0, row, " no result", va="center")
-        style.stacked_bar(chart, row, [(categories.get(name, 0), colour) for name, colour in colours.items()])
-        if reserve_tokens and on_scale:
-            legend["reserve"] = chart.barh(row, -reserve_tokens, 0.7, left=window_tokens, **_RESERVE)[0]
-    if on_scale:
-        legend["window"] = chart.axvline(window_tokens, color=style.INK, linewidth=1)
-    chart.set_xlim(0, 1.02 * max(largest_tokens, window_tokens if on_scale else 1))
-    chart.set_xlabel("Tokens")
-    chart.xaxis.set_major_formatter(style.THOUSANDS)
-
-    whole = any(cell["last_prompt_categories"] for cell in cells.values())
-    caption = [
-        f"The {'last prompt' if whole else 'preamble'} of one session, {style.short(session, 80)},",
-        f"in a window of {window_tokens:,.0f} tokens{'' if on_scale else ', which is off the scale'}.",
-        "Colours are the preamble, and greys the conversation." if whole else "",
-        style.shown_bars_note(len(positions)),
-    ]
-    return style.Plot(figure, "What fills the window", legend, caption)
+    names = [name for name in model.conditions if name in by_name]
+    conditions, rests = [model.conditions[name] for name in names], [by_name[name] for name in names]
+    axes, positions = merge_alike(conditions, rests)
+    shown, missing = positions[: style.MAX_BARS], len(model.conditions) - len(names)
+    return _Windows(
+        style.short(session, 80),
+        [phrase(conditions[i], axes) for i in shown],
+        [rests[i] for i in shown],
+        [
+            f"No result for {counted(missing, 'condition')}." if missing else "",
+            style.shown_bars_note(len(positions)),
+        ],
+    )
