@@ -15,14 +15,14 @@ from harness.models.shape import Engine
 from harness.prompts.tokens import Tokens
 
 # No more than one step of either engine, since each step waits for the one before.
-FEED_TOKENS = (32, 128, 512)
+FEED_TOKENS = (8, 32, 128, 512)
 ENOUGH_SECONDS = 0.02
 ROUNDS = 7
 MOST_LATE_SHARE = 0.1
 
 _ON_CPU = {
-    "llama": "On a CPU llama.cpp finishes before it returns, so this would pass without the wait too",
-    "mlx": "MLX defers its work on a CPU too, so this tests the wait, but says nothing of a GPU",
+    "llama": "On a CPU, llama.cpp would pass without its wait too",
+    "mlx": "This tests the wait on a CPU, not on a GPU",
 }
 
 
@@ -36,7 +36,7 @@ def check_clock(worker: Worker, engine: Engine, on_gpu: bool) -> Check:
     # Another program can hold up a read, but a missing wait shows in most rounds.
     late_share = median(late / (timed + late) for timed, late in rounds)
     found = (
-        f"{late_share:.1%} of a {size_tokens}-token prefill of {1000 * median(map(sum, rounds)):.1f} ms "
+        f"{late_share:.1%} of a prefill ({size_tokens} tokens, {1000 * median(map(sum, rounds)):.1f} ms) "
         "came after the clock stopped"
     )
     if late_share > MOST_LATE_SHARE:

@@ -6,7 +6,6 @@ from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-from packaging.requirements import Requirement
 
 from harness.costs.fit import fit_model
 from harness.costs.memory import Settings
@@ -18,10 +17,18 @@ from harness.engines.process import Process, one_line
 from harness.engines.worker import EngineStopped, Refused, Worker
 from harness.errors import UserError
 from harness.models import Model, Weights, fetch_weights, open_model, synthetic
-from harness.models.packages import PACKAGE_NAMES, install_command, is_apple_silicon, is_installed
+from harness.models.packages import (
+    PACKAGE_NAMES,
+    install_command,
+    is_apple_silicon,
+    is_installed,
+    requirements,
+)
 from harness.models.shape import Engine
 from harness.units import format_bytes
 
+# Our interpreter's path would give away the user's folders.
+_WHERE = "in preamble-bench's environment"
 SETTINGS = Settings(window_tokens=max(FEED_TOKENS))
 # Large enough that a GPU's work outlasts the cost of handing it over.
 TINY = synthetic.Sizes(layers=4, hidden=256, feed_forward=1024, heads=4, kv_heads=2, vocabulary=512)
@@ -29,7 +36,7 @@ TINY = synthetic.Sizes(layers=4, hidden=256, feed_forward=1024, heads=4, kv_head
 
 def check_engine(engine: Engine, budget: Budget, model_name: str | None, needed: bool) -> Iterator[Check]:
     if not is_installed(engine):
-        remedy = f"To add it: {install_command(engine, 'python')}"
+        remedy = f"To add it, run {_WHERE}: {install_command(engine, 'python')}"
         found = "not installed" if needed else "not installed, and optional here"
         yield Check("version", "problem" if needed else "note", found, remedy)
         return
@@ -55,17 +62,15 @@ def check_engine(engine: Engine, budget: Budget, model_name: str | None, needed:
 
 def _check_version(engine: Engine) -> Check:
     package = PACKAGE_NAMES[engine]
-    requirements = map(Requirement, metadata.requires("preamble-bench") or ())
-    bounds = next(each.specifier for each in requirements if each.name == package)
-    wanted = ",".join(sorted(map(str, bounds), reverse=True))
+    bounds = next(each.specifier for each in requirements(engine) if each.name == package)
     try:
         version = metadata.version(package)
     except metadata.PackageNotFoundError:
         return Check("version", "problem", "unknown, since pip did not install it", _reinstall(engine))
     if bounds.contains(version, prereleases=True):
         return Check("version", "ok", version)
-    remedy = f"Run: {install_command(engine, 'python')}"
-    return Check("version", "problem", f"{version}, but we need {wanted}", remedy)
+    remedy = f"Run {_WHERE}: {install_command(engine, 'python')}"
+    return Check("version", "problem", f"{version}, but we need {bounds}", remedy)
 
 
 def _import_in_child(engine: Engine) -> tuple[list[str], list[Gpu]]:
@@ -86,7 +91,7 @@ def _reinstall(engine: Engine) -> str:
     package = PACKAGE_NAMES[engine]
     build = "CMAKE_ARGS=-DGGML_METAL=on " if engine == "llama" and is_apple_silicon() else ""
     return (
-        f"Install it afresh: python -m pip uninstall -y {package}{' mlx' * (engine == 'mlx')} && "
+        f"Install it afresh, {_WHERE}: python -m pip uninstall -y {package}{' mlx' * (engine == 'mlx')} && "
         f"{build}{install_command(engine, 'python')} --no-cache-dir"
     )
 

@@ -83,7 +83,7 @@ def test_versions_are_held_to_the_bounds_that_we_declare(monkeypatch, version, s
 def test_only_a_needed_engine_is_missed(monkeypatch, needed, status):
     monkeypatch.setattr(doctor, "is_installed", lambda _: False)
     (check,) = doctor.check_engine("mlx", Budget(GIB, "test"), None, needed)
-    assert check.status == status and "preamble-bench[mlx]" in check.remedy
+    assert check.status == status and "'mlx-lm<" in check.remedy and "llama" not in check.remedy
 
 
 def test_apple_silicon_needs_metal_and_a_virtual_gpu_is_named(monkeypatch):

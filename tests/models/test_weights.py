@@ -159,7 +159,7 @@ def test_a_failed_conversion_is_one_line_and_leaves_nothing(folder, cache):
 
 def test_a_missing_engine_is_named(folder, monkeypatch):
     monkeypatch.setattr("harness.models.packages.find_spec", lambda _: None)
-    with pytest.raises(UserError, match=r"needs mlx-lm.*\[mlx\]"):
+    with pytest.raises(UserError, match=r"needs mlx-lm.*pip install.* 'mlx-lm[<>]"):
         fetch(f"{folder}:4bit")
 
 
