@@ -107,7 +107,8 @@ def test_only_what_loses_on_every_count_is_beaten(tmp_path):
     }
     text = prose(run)
     assert text.startswith("★ Nothing else beats fast, smart and lean on all counts.")
-    assert "poor is beaten by smart: better on cold first token, warm first token, session time and" in text
+    assert "session time and memory. No sure difference in tool choice." in text
+    assert "poor is beaten by smart, on cold first token, warm first token," in text
     assert "unscored is not judged, for lack of tool choice." in text
     assert "Best tool choice: smart. Its lead over poor is within noise" in text
     assert "Best session time: fast, beyond noise." in text

@@ -1,23 +1,21 @@
-"""A comparison in words and tables."""
+"""A comparison as blocks and tables."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
-from harness.report.choices import rate_label, title_of
+from harness.report.choices import rate_label
 from harness.report.comparison import Comparison
 from harness.report.comparison.entries import Entry
+from harness.report.comparison.figures import TIMES
 from harness.report.comparison.likeness import obstacles
-from harness.report.comparison.standing import COUNTS, MEMORY_TIE, SIZES, Group
+from harness.report.comparison.sentences import STAR, caveats, headline, method, sample_of, verdicts
+from harness.report.comparison.standing import COUNTS, SIZES, Group
 from harness.report.document import Block, Bullets, Folded, Heading, Image, Paragraph, Table
-from harness.report.labels import counted, listed
-from harness.report.tables import TableRow, known, margin_label, percent, table_of
-from harness.results.intervals import Estimate
+from harness.report.durations import seconds_format
+from harness.report.tables import TableRow, known, margin_label, table_of
 from harness.results.paired import Rate
-from harness.units import format_bytes, format_seconds
+from harness.units import format_bytes
 
-STAR = "★"
 _SAID_ONCE = {"engine": "Engine: {}.", "times": "Times are {}.", "memory": "Memory is {}.", "n": ""}
 
 
@@ -44,32 +42,24 @@ def comparison_blocks(comparison: Comparison, plots: Sequence[Sequence[Image]]) 
 
 
 def _group_blocks(group: Group, images: Sequence[Image]) -> list[Block]:
-    blocks: list[Block] = [*_answer_table(group), Bullets([*_verdicts(group), *_caveats(group)])]
+    blocks: list[Block] = [*_answer_table(group), Bullets([*verdicts(group), *caveats(group)])]
     if len(group.entries) == 1:
-        return [*blocks, Paragraph(_method(group))]
+        return [*blocks, Paragraph(method(group))]
     return [
-        Paragraph(_headline(group)),
+        Paragraph(headline(group)),
         *blocks,
         *images,
-        Paragraph(_method(group)),
+        Paragraph(method(group)),
         Folded("Every pair", _pair_table(group)),
     ]
 
 
-def _names(entries: Iterable[Entry]) -> str:
-    return listed([entry.label for entry in entries])
-
-
-def _headline(group: Group) -> str:
-    if unbeaten := [entry for entry in group.entries if group.mark(entry) == "unbeaten"]:
-        if len(unbeaten) == len(group.entries):
-            return f"{STAR} No choice here is beaten on all counts."
-        return f"{STAR} Nothing else beats {_names(unbeaten)} on all counts."
-    return "No choice is marked, since fewer than two have a figure for every count."
-
-
 def _answer_table(group: Group) -> list[Table]:
-    rows = [_answer_row(group, entry) for entry in group.entries]
+    times = {COUNTS[name]: _times(group, name) for name in TIMES if name in COUNTS}
+    rows = [
+        {header: column[row] for header, column in times.items()} | _answer_row(group, entry)
+        for row, entry in enumerate(group.entries)
+    ]
     title = [sample_of(group)]
     # What holds for every row is said once.
     for header, sentence in _SAID_ONCE.items():
@@ -82,10 +72,14 @@ def _answer_table(group: Group) -> list[Table]:
     return table_of(" ".join(filter(None, title)), {"model": labels}, rows)
 
 
-def _timed(estimate: Estimate | None) -> str | None:
-    if estimate is None:
-        return None
-    return f"{format_seconds(estimate.value)} {margin_label(estimate.margin) or ''}".strip()
+def _times(group: Group, name: str) -> list[str | None]:
+    """A column, in one unit."""
+    estimates = [group.costs[entry].times.get(name) for entry in group.entries]
+    to_text = seconds_format(each.value for each in estimates if each)
+    return [
+        f"{to_text(each.value)} {margin_label(each.margin) or ''}".strip() if each else None
+        for each in estimates
+    ]
 
 
 def _answer_row(group: Group, entry: Entry) -> TableRow:
@@ -93,10 +87,6 @@ def _answer_row(group: Group, entry: Entry) -> TableRow:
     share = costs.times.get("prefill_share")
     labelled = all(each.scored.accuracy.labelled for each in group.entries if each.scored)
     return {
-        "engine": entry.model.info.get("engine"),
-        "cold first token": _timed(costs.times.get("cold_seconds")),
-        "warm first token": _timed(costs.times.get("warm_seconds")),
-        "session time": _timed(costs.times.get("session_seconds")),
         "prefill share": rate_label(
             Rate(share.value, group.interval(entry, "prefill_share")) if share else None
         ),
@@ -105,126 +95,10 @@ def _answer_row(group: Group, entry: Entry) -> TableRow:
         "largest window": known(group.values[entry].get("max_window_tokens")),
         "tool accuracy" if labelled else "tool agreement": rate_label(scored.arm.right) if scored else None,
         "n": f"{len(scored.scores):,}" if scored else None,
+        "engine": entry.model.info.get("engine"),
         "times": costs.timing,
         "memory": costs.memory,
     }
-
-
-def sample_of(group: Group) -> str:
-    """What the figures rest on, for a table's title or a plot's caption."""
-    turns = max((costs.turns for costs in group.costs.values()), key=len)
-    planned = max(sum(entry.model.session_turns.values()) for entry in group.entries)
-    scored = [entry.scored for entry in group.entries if entry.scored]
-    parts = []
-    if turns:
-        some = f"{len(turns):,} of {planned:,} turns" if len(turns) < planned else counted(planned, "turn")
-        parts.append(f"{some} in {counted(len({session for session, _ in turns}), 'session')}")
-    if scored:
-        counts = {len(each.scores) for each in scored}
-        unit = "model-labelled task" if scored[0].accuracy.labelled else "recorded decision"
-        parts.append(("up to " if len(counts) > 1 else "") + counted(max(counts), unit))
-    return f"Over {', and '.join(parts)}." if parts else ""
-
-
-def _verdicts(group: Group) -> Iterator[str]:
-    for entry in group.entries if len(group.entries) > 1 else ():
-        if group.mark(entry) == "beaten":
-            # The one with most sure leads makes the plainest case.
-            leads = {other: group.leads[other, entry] for other in group.beaten_by(entry)}
-            winner = max(leads, key=lambda other: sum(lead.sure for lead in leads[other].values()))
-            sure = [COUNTS[count] for count, lead in leads[winner].items() if lead.sure]
-            rest = "" if len(sure) == len(group.counts) else ", and no worse on the rest"
-            yield f"{entry.label} is beaten by {winner.label}: better on {listed(sure)}{rest}."
-        elif lacking := group.lacks(entry):
-            yield f"{entry.label} is not judged, for lack of {listed([COUNTS[count] for count in lacking])}."
-    for count in group.counts:
-        if count not in SIZES and (sentence := _noise(group, count)):
-            yield sentence
-
-
-def _noise(group: Group, count: str) -> str:
-    """Whether the best figure on a count is surely the best."""
-    best = group.best(count)
-    leads = {e: lead for e in group.entries if e is not best and (lead := group.leads[best, e].get(count))}
-    untested = [entry for entry, lead in leads.items() if lead.margin is None]
-    close = [
-        entry
-        for entry, lead in leads.items()
-        if lead.margin is not None and not (lead.sure and lead.value > 0)
-    ]
-    if not leads:
-        return ""
-    sentence = f"Best {COUNTS[count]}: {best.label}"
-    if not (untested or close):
-        return f"{sentence}, beyond noise."
-    if close:
-        sentence += f". Its lead over {_names(close)} is within noise"
-        if seen := max(leads[entry].detectable or 0 for entry in close):
-            sentence += f" (a true gap of up to {min(100, math.ceil(100 * seen))} points could be missed)"
-    if untested:
-        cause = "one session gives no interval" if count == "accuracy" else "set repeats = 3 for intervals"
-        sentence += f". Its lead over {_names(untested)} is untested: {cause}"
-    return sentence + "."
-
-
-def _caveats(group: Group) -> Iterator[str]:
-    whose: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in group.entries:
-        marks = [mark for model in entry.models.values() for mark in model.marks()]
-        if gap := group.costs[entry].gap:
-            marks.append(f"No times, since {gap}.")
-        if entry.scored and entry.scored.accuracy.too_weak:
-            guess = percent(entry.scored.accuracy.constant_guess)
-            marks.append(
-                f"Tool choice is under 25%, or not surely above the {guess} of always giving one answer."
-            )
-        for mark in dict.fromkeys(marks):
-            whose[mark].append(entry)
-    for mark, entries in whose.items():
-        everyone = len(entries) == len(group.entries)
-        yield mark if len(group.entries) == 1 else f"{'Every row' if everyone else _names(entries)}: {mark}"
-    for setting in ("version", "device", "threads"):
-        yield from _engine_differences(group, setting)
-
-
-def _engine_differences(group: Group, setting: str) -> Iterator[str]:
-    """These belong to the choice, but a reader would put their effect down to the model."""
-    by_engine: defaultdict[str, defaultdict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in group.entries:
-        info = entry.model.info
-        if entry.timed and (value := (info.get("runtime") or info.get("server") or {}).get(setting)):
-            by_engine[str(info.get("engine"))][str(value)].append(entry)
-    for engine, values in by_engine.items():
-        if len(values) > 1:
-            each = "; ".join(f"{value} for {_names(entries)}" for value, entries in values.items())
-            yield f"Times also reflect a difference in {engine}'s {setting}: {each}."
-
-
-def _method(group: Group) -> str:
-    scored = next((entry.scored for entry in group.entries if entry.scored), None)
-    timed = any(costs.times for costs in group.costs.values())
-    sources = {source for costs in group.costs.values() for source in (costs.timing or "").split()}
-    sentences = [
-        timed
-        and "First-token times are means over the turns after a session's first, with nothing cached and "
-        "with the cache kept. Session time is prefill and decoding, per session, with the cache kept.",
-        "max_window_tokens" in group.counts
-        and "The largest window is predicted for the memory budget, and is never beyond the model's own.",
-        scored and f"{title_of(scored.accuracy)}.",
-        scored and not scored.accuracy.labelled and "Agreement is not correctness.",
-        any(group.interval(entry, count) for entry in group.entries for count in group.counts)
-        and "Intervals are 95%"
-        + (
-            ", and those of derived times include their error against real replays."
-            if "derived" in sources
-            else "."
-        ),
-        len(group.entries) > 1
-        and "A row is beaten when another is behind on no count and ahead beyond noise on one. Sizes within "
-        f"{MEMORY_TIE:.0%} count as equal. Each pair is tested alone, so about one true tie in twenty can "
-        "read as a difference.",
-    ]
-    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def _pair_table(group: Group) -> list[Table]:

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
 from harness.report.comparison import Comparison
-from harness.report.comparison.display import STAR, sample_of
 from harness.report.comparison.entries import Entry
+from harness.report.comparison.sentences import STAR, sample_of
 from harness.report.comparison.standing import COUNTS, Group
 from harness.report.document import Image
 from harness.report.labels import counted
@@ -20,6 +20,7 @@ from harness.report.plots import style
 _SHAPES = "osD^v<>PXh"
 _LOG_RATIO = 8
 _MAX_POINTS = 24
+_HALO: dict[str, Any] = {"marker": "o", "markersize": 17, "color": "#F3E9A9", "ls": "none", "zorder": 1}
 _QUANT = re.compile(r"(?i)[:._-]((?:UD-)?(?:[IT]?Q\d\w*|B?F(?:LOAT)?\d\d|MXFP4\w*|\dbit))(?:\.gguf)?$")
 
 
@@ -73,7 +74,7 @@ def _reading(group: Group, entries: list[Entry]) -> list[str]:
     return [
         sample_of(group),
         "Whiskers are 95% intervals." if whiskers else "",
-        f"{STAR} Nothing else beats it on all of time, memory and tool choice, as far as measured." * starred,
+        f"{STAR} Nothing else beats it on all counts of the table." * starred,
     ]
 
 
@@ -82,9 +83,7 @@ def _time_axis(chart: Axes, seconds: list[float], label: str) -> None:
     if logarithmic:
         chart.set_xscale("log")
         chart.set_xlim(min(seconds) / 1.8, max(seconds) * 1.8)
-        chart.xaxis.set_major_locator(
-            LogLocator(subs=(1,) if max(seconds) > 60 * min(seconds) else (1, 2, 5))
-        )
+        chart.xaxis.set_major_locator(LogLocator(subs=(1,) if max(seconds) > 200 * min(seconds) else (1, 3)))
         chart.xaxis.set_minor_locator(NullLocator())
     else:
         chart.set_xlim(0, min(chart.get_xlim()[1], 2 * max(seconds)) * 1.05 or 1)
@@ -131,11 +130,13 @@ def speed_against_accuracy(group: Group) -> style.Plot | None:
         chart.errorbar(*place, **whiskers, color=colour, elinewidth=1, alpha=0.55)  # type: ignore[arg-type]
         chart.plot(*place, zorder=3, clip_on=False, **look)
         if group.mark(entry) == "unbeaten":
-            chart.annotate(STAR, place, (6, 5), textcoords="offset points", color=colour)
+            chart.plot(*place, clip_on=False, **_HALO)
         label = _label(group, entry, 44)
         legend[label if label not in legend else f"{label} ({len(legend) + 1})"] = style.key(**look)
     guess = scored[0].accuracy.constant_guess
     line = chart.axhline(guess, color=style.INK, linestyle=":", linewidth=1)
+    if any(group.mark(entry) == "unbeaten" for entry in shown):
+        legend[f"{STAR} unbeaten"] = style.key(**_HALO | {"markersize": 11})
     legend |= {"always giving one answer": line} | style.source_legend(_sources(group, shown))
     _time_axis(chart, [group.values[entry][count] for entry in shown], COUNTS[count].capitalize())
     chart.set_ylim(0, min(1, 1.1 * chart.get_ylim()[1]))
@@ -159,8 +160,7 @@ def costs(group: Group) -> style.Plot | None:
     colours = {"warm_seconds": style.BLUE, "cold_seconds": style.RED}
     every = {"First token": list(colours), "Session": ["session_seconds"], "Peak memory": ["peak_bytes"]}
     panels = {name: counts for name, counts in every.items() if set(counts) & set(group.counts)}
-    figure = style.new_figure(1.3 + 0.3 * len(shown))
-    charts = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    figure, charts = style.row_charts([_label(group, entry, 36) for entry in shown], len(panels), 0.3)
     for chart, (name, counts) in zip(charts, panels.items(), strict=True):
         points = [(row, e, c) for row, e in enumerate(shown) for c in counts if c in group.values[e]]
         for row, entry, count in points:
@@ -172,16 +172,13 @@ def costs(group: Group) -> style.Plot | None:
             value = group.values[entry][count] / (2**30 if size else 1)
             chart.errorbar(value, row, xerr=_whisker(group, entry, count), elinewidth=1, **look)
         for row in set(range(len(shown))) - {row for row, _, _ in points}:
-            chart.text(0.03, row, "no result", va="center", transform=chart.get_yaxis_transform())
+            style.mark_row(chart, row)
         if name == "Peak memory":
             chart.set_xlim(0, 1.1 * chart.get_xlim()[1])
             chart.set_xlabel("Peak memory (GiB)")
         else:
             _time_axis(chart, [group.values[entry][count] for _, entry, count in points], name)
-        chart.grid(True, axis="x")
-        chart.tick_params(axis="y", length=0)
-    charts[0].set_yticks(range(len(shown)), [_label(group, entry, 36) for entry in shown])
-    charts[0].set_ylim(len(shown) - 0.4, -0.6)
+        chart.grid(True, axis="y")
     sources = _sources(group, [entry for entry in shown if group.costs[entry].times])
     legend: dict[str, Artist] = {
         COUNTS[count]: style.key(**style.marker(colour, sources == {"derived"}, shape))
