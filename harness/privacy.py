@@ -12,7 +12,7 @@ _REST = r"[^\s'\":]*"
 _KEY = re.compile(
     rf"{_START}(?:(?:[spr]k|gsk|xai|glpat|xox[a-z]|gh[pousr]|github_pat|hf|npm)[-_]"
     r"(?=[\w-]{0,200}?[^\W_]{16})[\w-]+"
-    r"|(?:AKIA|ASIA|AIza)[\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]+"
+    r"|(?:AKIA|ASIA|AIza)[\w-]{16,}|eyJ[\w-]{8,500}\.[\w.-]+"
     r"|(?=[a-zA-Z]*\d)(?=[a-z\d]*[A-Z])(?=[A-Z\d]*[a-z])[a-zA-Z\d]{32,})"
     rf"|(?<=://)[^\s/]{{1,300}}(?=@)|(?<=Bearer )\S{{8,}}"
 )
