@@ -24,25 +24,18 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from harness.api import (
-        AuditResult,
-        Message,
-        Request,
-        Results,
-        Session,
-        audit_sessions,
-        compare_runs,
-        load_results,
-        load_sessions,
-        run_scenario,
-        write_report,
-    )
+    from harness.api.auditing import AuditResult, audit_sessions, load_sessions
+    from harness.api.running import run_scenario
+    from harness.api.tables import Results, compare_runs, load_results, write_report
+    from harness.sessions.model import Message, Request, Session
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("harness.api"), name)
+        homes = ("api.tables", "api.running", "api.auditing", "sessions.model")
+        modules = (import_module(f"harness.{home}") for home in homes)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

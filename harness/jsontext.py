@@ -95,8 +95,12 @@ def _whole_members(text: str, start: int, levels: int = 3) -> Any:
 
 
 def _without_surrogates(value: Any) -> Any:
-    """Half of a pair cannot be encoded, so no tokenizer or server would take it."""
-    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    return json.loads(encodable(json.dumps(value, ensure_ascii=False)))
+
+
+def encodable(text: str) -> str:
+    """Agents that cut output inside an emoji record half of it, which no tokenizer or server accepts."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:

@@ -63,7 +63,7 @@ def write_session(path):
     names = (KEY_TOOL, "bash", f"{NAME} {HOME_PATH}", HOSTILE)
     functions = [{"name": name, "description": TEXT, "parameters": schema} for name in names]
     messages = [{"role": "system", "content": TEXT + filler(300, 0)}, {"role": "user", "content": TEXT}]
-    for turn, name in enumerate((KEY_TOOL, "bash", HOSTILE, f"garbled {WORDS}")):
+    for turn, name in enumerate((KEY_TOOL, "bash", HOSTILE, WORDS)):
         function = {"name": name, "arguments": json.dumps({"command": f"./{TEXT}"})}
         call = {"id": f"{WORDS}{turn}", "type": "function", "function": function}
         messages.append({"role": "assistant", "content": TEXT, "tool_calls": [call]})
@@ -205,7 +205,7 @@ def test_names_stay_text_in_html_and_markdown(published):
         assert "script" not in page.tags and "=1+1 <script>alert(1) $x^$" in page.text
     for path in files(published, "*.md"):
         # GitHub would set it as mathematics anywhere but in a block of code or of HTML.
-        assert "$x^$" not in re.sub(r"(?ms)^```.*?^```|^<summary>.*?$", "", path.read_text())
+        assert "$x^$" not in re.sub(r"(?ms)^```.*?^```", "", path.read_text())
 
 
 def test_names_stay_text_in_plots(published):

@@ -35,11 +35,16 @@ class Sighting:
                 moved = moved_by_compaction(previous.preamble, request)
             if not moved:
                 number = index
-        thinks = any(request.reply and request.reply.reasoning for request in requests)
         place = session.modified_ns, session.file_number, requests[-1].position
         order = (not session.subagent, not session.abandoned, *place)
         return cls(
-            requests[number].preamble, session.name, number, session.agent, thinks, session.subagent, order
+            requests[number].preamble,
+            session.name,
+            number,
+            session.agent,
+            session.thinks,
+            session.subagent,
+            order,
         )
 
 

@@ -10,6 +10,7 @@ from harness.costs.ops import Feed
 from harness.costs.profile import Profile, Reading
 from harness.errors import UserError
 from harness.models.model import Model
+from harness.privacy import public_model_name
 from harness.prompts.tokens import Tokens
 from harness.results.files import damaged, read_info, read_json
 
@@ -72,7 +73,7 @@ class Speed:
     """Every figure from here is derived."""
 
     def __init__(self, profiles: list[Profiled], model: Model) -> None:
-        chosen = next((one for one in profiles if one.model == model.name), None)
+        chosen = next((one for one in profiles if one.model == public_model_name(model.name)), None)
         if chosen is None:
             names = " or ".join(dict.fromkeys(one.model for one in profiles))
             raise UserError(f"The profile is not of {model.name}. Give --model {names}.")

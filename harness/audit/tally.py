@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from harness.audit.added import added_tokens
 from harness.audit.cache import CacheTally
 from harness.audit.counting import Counting
-from harness.audit.doubles import Doubles
 from harness.audit.newest import Sighting, Warn
 from harness.audit.oversize import OversizeTally
 from harness.audit.replay import Sizes, turns_of
@@ -13,6 +12,7 @@ from harness.audit.replies import ReplyTally
 from harness.audit.results import ResultTally
 from harness.audit.tools import ToolTally
 from harness.prompts.template import TemplateRefusal
+from harness.sessions.doubles import Doubles
 from harness.sessions.model import Session
 
 

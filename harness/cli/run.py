@@ -104,7 +104,9 @@ def _show_preview(preview: "Preview") -> None:
         blocks.append(Bullets(reasons))
     if preview.budget:
         duration = "unknown until the weights are downloaded and fit the budget"
-        if preview.expected_seconds is not None:
+        if preview.expected_seconds == 0:
+            duration = "none, since no cell would run"
+        elif preview.expected_seconds is not None:
             duration = f"about {format_seconds(preview.expected_seconds)}, estimated from a short trial"
         blocks += [
             Paragraph(f"Memory budget: {format_bytes(preview.budget.bytes)} ({preview.budget.source})."),

@@ -1,7 +1,6 @@
 """all-MiniLM-L6-v2 on ONNX Runtime, for the steps that compare meanings."""
 
 import subprocess
-import sys
 import time
 from functools import cached_property
 from importlib.util import find_spec
@@ -12,9 +11,10 @@ import psutil
 from harness.context.helpers import Vector
 from harness.engines.machine import performance_cores
 from harness.errors import UserError
+from harness.jsontext import encodable
 from harness.launch import python_command
 from harness.models.hub import hub_files
-from harness.models.markers import encodable
+from harness.models.packages import install_command
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _WEIGHTS = "onnx/model_quantized.onnx"
@@ -25,7 +25,7 @@ def require_embedder() -> None:
     if not find_spec("onnxruntime"):
         raise UserError(
             'history = "retrieve" and tool_loading = "top_k" need onnxruntime, which is not installed. '
-            f"In the project's folder, run: {sys.executable} -m pip install -e '.[retrieve]'"
+            f"Run: {install_command('retrieve')}"
         )
 
 

@@ -16,12 +16,7 @@ def budgets(plan: Plan, given_bytes: int | None) -> tuple[Budget, int]:
     """The budget that headroom is stated against, and the guard's, which never exceeds the machine's own."""
     machine = memory_budget(plan.model.engine)
     stated = Budget(given_bytes, "--budget") if given_bytes else machine
-    return stated, min(stated.bytes, usable_bytes(machine))
-
-
-def usable_bytes(machine: Budget) -> int:
-    """Less than the budget, where other programs hold some of it."""
-    return machine.bytes if machine.free_bytes is None else min(machine.bytes, machine.free_bytes)
+    return stated, min(stated.bytes, machine.usable_bytes)
 
 
 def predicted(model: Model, cell: Cell, step: Step) -> Memory:

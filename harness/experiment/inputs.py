@@ -23,6 +23,7 @@ from harness.models.resolve import open_model
 from harness.models.weights import check_runnable
 from harness.privacy import public_model_name, public_text
 from harness.prompts.probing import choose_template
+from harness.sessions.doubles import Doubles
 from harness.sessions.export import chat_body, chat_message
 from harness.sessions.model import Request, Session
 from harness.sessions.reading import read_preamble, read_sessions
@@ -90,7 +91,7 @@ def read_inputs(
     published = [model.name for model in models]
     if twice := next((name for name in published if published.count(name) > 1), None):
         raise UserError(f"Two of the models are called {twice}. Rename one, or name it only once.")
-    thinks = any(r.reply and r.reply.reasoning for session in sessions for r in session.requests)
+    thinks = any(session.thinks for session in sessions)
     prepared = [
         (
             m,
@@ -101,6 +102,8 @@ def read_inputs(
         )
         for m in models
     ]
+    if len({window_tokens for *_, window_tokens in prepared}) > 1 and "cost" in scenario.measure:
+        warn("The models have different windows, so their costs cannot be compared. Give --window.")
     requests = sum(len(session.requests) for session in planned_sessions)
     planned = sum(requests * len(scenario.conditions(window_tokens)) for *_, window_tokens in prepared)
     if planned > MAX_PLANNED_REQUESTS:
@@ -161,10 +164,15 @@ def _sessions(
         )
     preamble = read_preamble(options.preamble) if options.preamble else None
     sessions = read_sessions(list(map(find_session, paths)), preamble, warn)
+    doubles = Doubles()
+    for session in sessions:
+        doubles.add(session)
+    if doubles.lesser:
+        warn(f"Left out {len(doubles.lesser):,} session(s) that tell the same conversation as another.")
     return [
         replace(session, requests=session.requests[: scenario.max_requests])
         for session in sessions
-        if not session.abandoned
+        if not session.abandoned and session.name not in doubles.lesser
     ]
 
 
@@ -193,7 +201,7 @@ def session_sha256(session: Session) -> str:
             changed and (chat_body(Request(request.preamble, (), None)), request.preamble.estimated_tokens),
             len(request.messages),
             request.compaction and request.compaction.summary,
-            [chat_message(message) for message in (*request.added, request.reply) if message],
+            [chat_message(message) for message in request.new_messages],
         ]
         digest.update(json.dumps(parts).encode())
         previous = request.preamble

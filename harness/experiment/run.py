@@ -20,6 +20,7 @@ from harness.experiment.host import Host
 from harness.experiment.inputs import Inputs, Options, read_inputs
 from harness.experiment.plan import Cell, Plan, longest_prompt
 from harness.experiment.progress import Progress
+from harness.experiment.published import masked
 from harness.experiment.recall import measure_recall
 from harness.experiment.request_rows import CellRows
 from harness.experiment.scenario import changed_axes
@@ -50,7 +51,8 @@ def run_scenario(scenario: str | Path, options: Options) -> Path:
         earlier = [warning for warning in folder.info["warnings"] if not warning.startswith(DRIFT_WARNING)]
         progress.keep_warnings(earlier, lambda warnings: folder.update(warnings=warnings))
         for plan in inputs.plans:
-            _note(folder, plan, baseline=changed_axes(plan.cells[0].condition))
+            if plan.cells:
+                _note(folder, plan, baseline=masked(changed_axes(plan.cells[0].condition)))
             if plan.model.name in weights:
                 _measure(plan, inputs, options, weights[plan.model.name], folder, progress)
             elif needs_weights:

@@ -12,7 +12,6 @@ from harness.costs.memory import Settings
 from harness.engines.budget import memory_budget
 from harness.engines.worker import EngineStopped
 from harness.experiment.generation import Generator, reply_opening
-from harness.experiment.headroom import usable_bytes
 from harness.experiment.host import Host
 from harness.models.cache import cached
 from harness.models.model import Model
@@ -26,7 +25,7 @@ def model_writer(
     model: Model, renderer: Renderer, window_tokens: int, thinking_tokens: int
 ) -> Iterator[Write]:
     """Replies are kept on disk, readable only by the user, so that a resumed run plans the same prompts."""
-    weights, guard_bytes = fetch_weights(model), usable_bytes(memory_budget(model.engine))
+    weights, guard_bytes = fetch_weights(model), memory_budget(model.engine).usable_bytes
 
     def generate(prompt: Prompt, limit_tokens: int) -> str:
         opening = reply_opening(prompt)

@@ -13,7 +13,8 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.models.markers import character_starts, encodable, safe_markers
+from harness.jsontext import encodable
+from harness.models.markers import character_starts, safe_markers
 
 _ADDED = (
     llama_cpp.LLAMA_TOKEN_ATTR_CONTROL

@@ -8,7 +8,8 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
-from harness.models.markers import encodable, safe_markers
+from harness.jsontext import encodable
+from harness.models.markers import safe_markers
 
 # An encoding takes about a hundred times the memory of its ids, so only a few are held at once.
 _BATCH_TEXTS = 64

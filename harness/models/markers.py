@@ -1,19 +1,14 @@
 """What tokenizers share: safe places to cut a text, where tokens start, and what is done to text first."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+from harness.jsontext import encodable
+
 _LONGEST_GAP_BYTES = 256  # of text that a tokenizer drops between two tokens
-
-
-def encodable(text: str) -> str:
-    """Agents that cut output inside an emoji record half of it, which no tokenizer accepts."""
-    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def character_starts(text: str, pieces: Iterable[bytes]) -> NDArray[np.int64]:

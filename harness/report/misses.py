@@ -15,7 +15,9 @@ from harness.units import printable
 def describe_misses(run_dir: Path, number: int | None) -> str:
     """The numbered list, or the one with that number along with its prompt and output."""
     folder = RunFolder(run_dir, read_info(run_dir))
-    misses = [row for row in folder.rows(ChoiceRow) if row.outcome not in RIGHT | UNSCORED]
+    if not (choices := folder.rows(ChoiceRow)):
+        raise UserError(f'{run_dir} holds no tool choices. Add "tool_choice" to its scenario\'s measure.')
+    misses = [row for row in choices if row.outcome not in RIGHT | UNSCORED]
     if number is None:
         rows = [_facts(row) for row in misses]
         if not rows:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 import pandas as pd
+from pandas.api.types import pandas_dtype
 
 from harness.errors import UserError
 from harness.results import files
@@ -96,7 +97,6 @@ def read_run(path: Path) -> Run:
     return Run(read_info(path), *(_frame(path, row_type) for row_type in _ROW_TYPES))
 
 
-@cache
 def _fields(row_type: type[Row]) -> dict[str, Any]:
     return {name: hint for name, hint in get_type_hints(row_type).items() if not name.isupper()}
 
@@ -162,5 +162,7 @@ def _spread(name: str, objects: pd.Series, absent: int | None) -> dict[str, pd.S
         values = [None if value is None else value.get(key, absent) for value in known]
         kinds = set(map(type, values)) - {type(None)}
         dtype = "Int64" if kinds <= {int} else "Float64" if kinds <= {int, float} else "string"
-        columns[f"{name}_{key}"] = pd.Series(values, index=objects.index, dtype=object).astype(dtype)
+        columns[f"{name}_{key}"] = pd.Series(values, index=objects.index, dtype=object).astype(
+            pandas_dtype(dtype)
+        )
     return columns

@@ -90,12 +90,15 @@ def _part_text(part: Any) -> str:
     return as_text(part.get("text") or part.get("refusal")) or _PLACEHOLDERS.get(str(part.get("type")), "")
 
 
+def reasoning_of(wire: Json) -> str:
+    return next(filter(None, (as_text(wire.get(key)) for key in REASONING_FIELDS)), "")
+
+
 def message_from(wire: Json) -> Message:
     role = ROLES[wire["role"].lower()]
     text = text_of(wire.get("content")) or as_text(wire.get("refusal"))
     if role == "assistant":
-        reasoning = next(filter(None, (as_text(wire.get(key)) for key in REASONING_FIELDS)), "")
-        return sent_as(Message(role, text, reasoning, _calls(wire)), wire)
+        return sent_as(Message(role, text, reasoning_of(wire), _calls(wire)), wire)
     # Before calls had ids, a result named its function.
     answers = wire.get("name") if wire["role"] == "function" else wire.get("tool_call_id")
     call_id = _identifier(answers) if role == "tool" else ""

@@ -135,6 +135,10 @@ class Session:
     tool_calls: Counter[str] = field(default_factory=Counter)
     """The calls made in it, by tool, failed replies included. No call counts in two sessions."""
 
+    @property
+    def thinks(self) -> bool:
+        return any(request.reply and request.reply.reasoning for request in self.requests)
+
     def history_calls(self) -> Iterator[ToolCall]:
         """The calls that its history holds. Unlike `tool_calls`, with copied ones and without failed ones."""
         return (call for request in self.requests for m in request.new_messages for call in m.calls)

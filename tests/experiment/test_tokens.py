@@ -182,3 +182,13 @@ def test_replies_without_reasoning_stay_cached_under_a_thinking_template(tmp_pat
 def test_only_the_active_branch_is_replayed(tmp_path, samples):
     folder = run(tmp_path, MODEL, sessions=[samples / "pi" / "v3-branched.jsonl"], measure=["tokens"])
     assert {row["session"] for row in rows(folder)} == {"v3-branched"}
+
+
+def test_a_session_beside_its_log_is_replayed_once(tmp_path, samples):
+    scenario = write_scenario(
+        tmp_path, MODEL, None, [samples / "paired" / "pi-compacted"], measure=["tokens"]
+    )
+    warnings = []
+    inputs = read_inputs(scenario, Options(), warnings.append)
+    assert [len(session.requests) for session in inputs.sessions] == [15]
+    assert "Left out 1 session(s) that tell the same conversation as another." in warnings

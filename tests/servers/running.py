@@ -6,10 +6,6 @@ from itertools import pairwise
 from harness.context.filler import filler
 from harness.experiment.inputs import Options
 from harness.experiment.run import run_scenario
-from harness.report.document import to_text
-from harness.report.model import split_by_model
-from harness.report.summary import summarise
-from harness.results.frames import read_run
 from tests.runs import info, rows, write_scenario
 
 PRIVATE = "zqprivate"
@@ -56,13 +52,6 @@ def doctor(folder, url, **options):
 def outcomes(out, name="requests", **condition):
     found = rows(out, name, **condition)
     return [row["outcome"] for row in sorted(found, key=lambda row: row.get("decision", ""))]
-
-
-def summary(out):
-    """On one line, and without drawing the plots."""
-    saved = read_run(out)
-    models = split_by_model(saved)
-    return " ".join(to_text(summarise(saved.info, models, [[] for _ in models])).split())
 
 
 def saved_text(out):

@@ -9,9 +9,10 @@ from harness.experiment.inputs import Options
 from harness.report.model import split_by_model
 from harness.report.plots import timeline
 from harness.results.frames import read_run
+from tests.report.reading import prose
 from tests.runs import command, info, rows
 from tests.servers.doubles import CHAT, Double, LmStudio, Omlx, delta, serving
-from tests.servers.running import TURNS, doctor, outcomes, run, scenario, summary
+from tests.servers.running import TURNS, doctor, outcomes, run, scenario
 from tests.tiny_models import TOOL_CHATML
 
 
@@ -27,7 +28,7 @@ def test_lm_studio(tmp_path):
         assert (row["reused_tokens"], row["peak_bytes"], row["cold_verified"]) == (None, None, None)
         assert row["prefill_seconds"] == row["first_token_seconds"] > 0
     for words in ("as a stand-in, so they are estimates", "not told", "1 cold request went unverified"):
-        assert words in summary(out)
+        assert words in prose(out)
 
 
 @pytest.mark.parametrize("cache", ["fresh", "cold"])
@@ -42,7 +43,7 @@ def test_truncation_is_caught_with_a_stand_in_tokenizer_and_no_known_window(tmp_
         )
     assert outcomes(out) == ["ok", "ok", "truncated", "truncated"]
     assert outcomes(out, "choices")[2:] == ["truncated"] * 2
-    assert rows(out)[-1]["prefill_seconds"] is None and "32,768 is assumed" in summary(out)
+    assert rows(out)[-1]["prefill_seconds"] is None and "32,768 is assumed" in prose(out)
 
 
 def test_a_prompt_is_not_sent_beyond_a_window_that_would_cut_it(tmp_path):
@@ -56,7 +57,7 @@ def test_a_denser_tokenizer_is_not_taken_for_truncation(tmp_path, tiny_name):
         out = run(tmp_path, server.url, options={"tokenizer": tiny_name("dense", "mlx")}, result_chars=3000)
     assert outcomes(out) == ["ok"] * TURNS
     assert rows(out)[-1]["our_prompt_tokens"] > 1.3 * rows(out)[-1]["prompt_tokens"]
-    assert "did not confirm them" in summary(out)
+    assert "did not confirm them" in prose(out)
 
 
 def test_omlx(tmp_path):
@@ -77,7 +78,7 @@ def test_the_doctor_on_large_blocks(tmp_path):
     server.block_tokens = 1024
     with serving(server):
         verdicts = doctor(tmp_path, server.url)
-        assert verdicts["identical"] == "partly reused" and "whole blocks" in summary(tmp_path / "run")
+        assert verdicts["identical"] == "partly reused" and "whole blocks" in prose(tmp_path / "run")
         server.block_tokens = 16
         assert set(doctor(tmp_path, server.url).values()) == {"reused"}
 
@@ -169,10 +170,10 @@ def test_a_server_without_counts_is_named_as_such(tmp_path):
     server = Double()
     server.usage = lambda *_: {}
     with serving(server):
-        assert "cannot see it cut a prompt" in summary(run(tmp_path, server.url, max_requests=1))
+        assert "cannot see it cut a prompt" in prose(run(tmp_path, server.url, max_requests=1))
         doctor(tmp_path / "doctor", server.url)
     for words in ("could reuse is an estimate", "our time to the first token"):
-        assert words in summary(tmp_path / "doctor" / "run")
+        assert words in prose(tmp_path / "doctor" / "run")
 
 
 def test_long_waits_are_counted(tmp_path):
@@ -180,16 +181,16 @@ def test_long_waits_are_counted(tmp_path):
         out = run(tmp_path, server.url)
     slow = [row | {"first_token_seconds": s} for row, s in zip(rows(out), (660, 301, 61, 1), strict=True)]
     (out / "requests.jsonl").write_text("".join(json.dumps(row) + "\n" for row in slow))
-    assert "11.0 min 3 2 1" in summary(out)
+    assert "11.0 min 3 2 1" in prose(out)
     slow[0] |= dict.fromkeys(("first_token_seconds", "prefill_seconds", "timing")) | {"outcome": "timeout"}
     (out / "requests.jsonl").write_text("".join(json.dumps(row) + "\n" for row in slow))
-    assert "over --timeout 2 1 0 1" in summary(out)
+    assert "over --timeout 2 1 0 1" in prose(out)
 
 
 def test_a_compaction_is_said_to_lack_its_decoding(tmp_path):
     with serving(Double()) as server:
         out = run(tmp_path, server.url, window=1200, reserve_tokens=400, keep_recent_tokens=100)
-    assert "summary" in {row["kind"] for row in rows(out)} and "includes their decoding" in summary(out)
+    assert "summary" in {row["kind"] for row in rows(out)} and "includes their decoding" in prose(out)
 
 
 def test_a_dry_run_counts_recall(tmp_path):

@@ -6,10 +6,11 @@ import pytest
 
 from harness.engines.servers.client import KEY_VARIABLE
 from harness.errors import UserError
+from tests.report.reading import prose
 from tests.runs import rows
 from tests.servers.doubles import CHAT, Double, delta, event, serving
 from tests.servers.real import free_port
-from tests.servers.running import PRIVATE, TURNS, doctor, outcomes, run, saved_text, summary
+from tests.servers.running import PRIVATE, TURNS, doctor, outcomes, run, saved_text
 
 KEY = "sk-synthetic-0123456789"
 
@@ -51,7 +52,7 @@ def test_a_failed_request_has_an_outcome_and_is_tried_again(tmp_path, monkeypatc
         server.fault = lambda handler, body: len(body["messages"]) == 6 and (fault(handler) or True)
         out = run(tmp_path, server.url, **keys)
         assert outcomes(out) == ["ok", "ok", outcome, "not_reached"]
-        assert outcomes(out, "choices")[2] == outcome and "tries them again" in summary(out)
+        assert outcomes(out, "choices")[2] == outcome and "tries them again" in prose(out)
         assert PRIVATE not in saved_text(out) and KEY not in saved_text(out) + capsys.readouterr().err
         server.fault, kept = lambda *_: False, rows(out)[:2]
         run(tmp_path, server.url, **keys)

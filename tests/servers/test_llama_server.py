@@ -5,6 +5,7 @@ from harness.errors import UserError
 from harness.experiment.progress import Progress
 from harness.experiment.served.opening import open_served
 from harness.models import open_model
+from tests.report.reading import prose
 from tests.runs import command, info, rows
 from tests.servers import real
 from tests.servers.running import (
@@ -16,7 +17,6 @@ from tests.servers.running import (
     run,
     saved_text,
     scenario,
-    summary,
 )
 
 
@@ -52,7 +52,7 @@ def test_cache_states(server, tmp_path):
     assert all(row["shared_tokens"] < row["preamble_tokens"] + 30 for row in rows(out, cache="timestamp"))
     assert all(r["reused_tokens"] > r["preamble_tokens"] for r in rows(out, cache="subagent") if r["request"])
     assert outcomes(out, "cells")[-2:] == ["unsupported"] * 2
-    assert "These waits are by our clock" in summary(out)
+    assert "These waits are by our clock" in prose(out)
 
 
 def test_the_command_with_a_url_alone(server, tmp_path):
@@ -79,7 +79,7 @@ def test_a_prompt_beyond_its_window_overflows(server, tmp_path):
 
 def test_the_doctor_finds_nothing_wrong(server, tmp_path):
     assert set(doctor(tmp_path, server.url).values()) == {"reused"}
-    assert "Nothing needs to change." in summary(tmp_path / "run")
+    assert "Nothing needs to change." in prose(tmp_path / "run")
 
 
 def test_the_doctor_finds_a_missing_host_cache(model, tmp_path):
@@ -89,7 +89,7 @@ def test_the_doctor_finds_a_missing_host_cache(model, tmp_path):
     assert verdicts == dict.fromkeys(("identical", "appended", "edited"), "reused") | {
         "intervened": "read again"
     }
-    assert "Raise --cache-ram" in summary(tmp_path / "run")
+    assert "Raise --cache-ram" in prose(tmp_path / "run")
 
 
 def test_a_killed_server_ends_the_run_and_the_same_command_resumes(model, tmp_path, monkeypatch):

@@ -1,8 +1,9 @@
 import pytest
 
+from tests.report.reading import prose
 from tests.runs import info, rows
 from tests.servers import real
-from tests.servers.running import check_reuse, doctor, outcomes, run, saved_text, summary
+from tests.servers.running import check_reuse, doctor, outcomes, run, saved_text
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,7 @@ def test_cache_states(server, tmp_path):
     assert {row["prefill_clock"] for row in rows(out)} == {"client"}
     (entry,) = info(out)["models"]
     assert (entry["name"], entry["window_tokens"]) == ("tiny-dense-mlx on mlx_lm.server", 8192)
-    assert "whatever name follows" in summary(out) and str(tmp_path.parent) not in saved_text(out)
+    assert "whatever name follows" in prose(out) and str(tmp_path.parent) not in saved_text(out)
 
 
 def test_tool_choice_and_recall_through_its_parser(server, tmp_path):

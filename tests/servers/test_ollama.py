@@ -3,9 +3,10 @@ import pytest
 from harness.engines.servers.ollama import Ollama
 from harness.engines.servers.recognise import connect
 from harness.errors import UserError
+from tests.report.reading import prose
 from tests.runs import info, rows
 from tests.servers import real
-from tests.servers.running import TURNS, doctor, outcomes, run, summary
+from tests.servers.running import TURNS, doctor, outcomes, run
 
 WINDOW_TOKENS = 2048
 
@@ -36,7 +37,7 @@ def test_cost_and_tool_choice(server, tmp_path):
     assert abs(second["shared_tokens"] - first["prompt_tokens"]) <= 1 and second["peak_bytes"]
     (entry,) = info(out)["models"]
     assert (entry["window_tokens"], entry["server"]["tokenizer"]) == (WINDOW_TOKENS, "server")
-    assert "give --allow-unload" in summary(out) and loads(server) == 1
+    assert "give --allow-unload" in prose(out) and loads(server) == 1
 
 
 @pytest.mark.parametrize("obeys", [True, False], ids=["refusing", "cutting"])
@@ -52,7 +53,7 @@ def test_a_prompt_beyond_its_context_is_never_a_success(server, tmp_path, monkey
 
 def test_the_doctor_judges_by_time(server, tmp_path):
     assert len(doctor(tmp_path, server.url)) == 4
-    assert "inferred from times" in summary(tmp_path / "run")
+    assert "inferred from times" in prose(tmp_path / "run")
 
 
 def test_an_unknown_model_is_refused(server, tmp_path):
@@ -82,7 +83,7 @@ def test_a_model_loaded_with_another_window_stays_loaded(server, tmp_path):
 
 def test_a_window_capped_at_the_models_own_is_kept(server, tmp_path):
     load(server, num_ctx=8192)
-    assert "is now loaded again" in summary(run(tmp_path / "asked", server.url, max_requests=1))
+    assert "is now loaded again" in prose(run(tmp_path / "asked", server.url, max_requests=1))
     assert server.ask("/api/ps").json()["models"][0]["context_length"] == 8192
     server.ask("/api/create", {"model": "tiny", "from": "tiny", "parameters": {"num_ctx": 16384}})
     load(server)

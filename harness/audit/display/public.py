@@ -1,6 +1,5 @@
 """An audit with only the names that are fit to publish. The terminal shows the others."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
@@ -35,7 +34,6 @@ _COMMON_PROGRAMS = (
 _OUR_SECTIONS = {TEMPLATE[1], "history", *MESSAGE_CATEGORIES.values()}
 _Named = TypeVar("_Named", Part, Pair)
 _OF_TOOL = "tools: "
-_TOOL_NAME = re.compile(r"[\w.:-]{1,128}")
 
 
 def public_audit(found: Audit) -> Audit:
@@ -90,8 +88,7 @@ class _Names:
 
     def tool(self, name: str) -> str:
         # A call to a tool that nothing defined is named by whatever the model wrote.
-        is_name = name in self._defined or _TOOL_NAME.fullmatch(name)
-        return name if is_name and public_text(name) == name else self._tool(name)
+        return name if name in self._defined and public_text(name) == name else self._tool(name)
 
 
 def _renamed(items: Iterable[_Named], rename: Callable[[str], str]) -> list[_Named]:

@@ -96,7 +96,10 @@ def _cuts(audit: Audit) -> Iterator[Block]:
     ]
     if piles:
         yield Paragraph(f"The preamble by pile: {'; '.join(piles)}.")
-    yield Paragraph("A cut can make the model choose worse. --write-scenario FILE writes the test for that.")
+    yield Paragraph(
+        "A cut can make the model choose worse. --write-scenario FILE writes a scenario that tries the cuts; "
+        'add "tool_choice" to its measure to test that.'
+    )
 
 
 def _advice(cut: Cut, audit: Audit) -> str:

@@ -12,9 +12,8 @@ from typing import Literal
 import httpx
 
 from harness.errors import UserError
-from harness.jsontext import embedded_json
+from harness.jsontext import embedded_json, encodable
 from harness.jsonvalues import Json, as_object, as_text
-from harness.models.markers import encodable
 from harness.recording.upstream import Upstream
 
 KEY_VARIABLE = "PREAMBLE_BENCH_API_KEY"

@@ -14,7 +14,7 @@ from harness.engines.servers.process import ServerProcess, find_process
 from harness.errors import UserError
 from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
 from harness.models.model import Engine, Model
-from harness.sessions.chat import REASONING_FIELDS
+from harness.sessions.chat import reasoning_of
 from harness.sessions.export import chat_message
 from harness.sessions.model import Message, Preamble
 
@@ -138,7 +138,7 @@ class Server:
         for choice in as_objects(event.get("choices"))[:1]:
             delta = as_object(choice.get("delta") or choice.get("message"))
             reply.text += as_text(delta.get("content"))
-            reply.reasoning += next(filter(None, (as_text(delta.get(key)) for key in REASONING_FIELDS)), "")
+            reply.reasoning += reasoning_of(delta)
             for position, part in enumerate(as_objects(delta.get("tool_calls"))):
                 call, function = (
                     reply.calls[str(part.get("index", position))],

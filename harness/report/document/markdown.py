@@ -48,7 +48,9 @@ def _markdown(block: Block) -> str:
             return f"{fence}\n{block.shown}\n{fence}"
         case Folded(title, blocks):
             inside = to_markdown(blocks).strip()
-            summary = f"<summary>{html.escape(printable(title))}</summary>"
+            # A backslash does nothing in an HTML block. A span is GitHub's way to keep a dollar sign plain.
+            shown = html.escape(printable(title)).replace("$", "<span>$</span>")
+            summary = f"<summary>{shown}</summary>"
             return inside and f"<details>\n{summary}\n\n{inside}\n\n</details>"
         case Table(title, keys, values):
             body = zip(*keys.values(), *values.values(), strict=True)
