@@ -92,8 +92,11 @@ class AuditResult:
 
     @property
     def categories(self) -> "pd.DataFrame":
-        """The preamble's tokens by category. They sum to its total."""
-        categories = self.data["preamble"]["categories"]
+        """The preamble's tokens by category. A stand-in that no recorded usage could size is NA."""
+        from harness.audit.at_rest import STAND_IN
+
+        unknown = {STAND_IN: None} if self._found.window.free_tokens is None else {}
+        categories = {**self._found.preamble.categories, **unknown}
         records = [{"category": name, "tokens": tokens} for name, tokens in categories.items()]
         return _frame(records, {"category": str, "tokens": int})
 
