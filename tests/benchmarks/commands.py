@@ -15,8 +15,8 @@ print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_m
 """
 
 
-def cost_of(*arguments):
+def cost_of(*arguments, program=COMMAND):
     """Seconds, CPU seconds and peak MiB."""
-    output = subprocess.check_output([sys.executable, "-c", _MEASURE, COMMAND, *arguments])
+    output = subprocess.check_output([sys.executable, "-c", _MEASURE, program, *arguments])
     seconds, cpu_seconds, peak = map(float, output.split())
     return seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -46,7 +46,7 @@ def test_audit_long(benchmark, samples):
     }
 
 
-def write_session(path, number):
+def write_session(path, number, size_mb=_SESSION_MB):
     """A synthetic pi session that shares no id, result or preamble with any other."""
     shuffler = random.Random(number)
     words = (DATA / "filler.txt").read_text().split()
@@ -57,7 +57,7 @@ def write_session(path, number):
         return [{"type": "text", "text": " ".join(shuffler.choices(words, k=count))}]
 
     messages, size_bytes = [system["message"], {"role": "user", "content": text(40)}], 0
-    while size_bytes < _SESSION_MB * 10**6:
+    while size_bytes < size_mb * 10**6:
         key = f"call{number}-{len(messages)}"
         call = {"type": "toolCall", "id": key, "name": "bash", "arguments": {"command": f"cat {key}.txt"}}
         messages += [
