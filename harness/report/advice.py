@@ -66,7 +66,7 @@ def weaknesses(model: ModelResults, found: Sequence[Saving]) -> list[str]:
 def _row(saving: Saving, model: ModelResults) -> TimedRow:
     trial, first, both = saving.trial, saving.is_baseline, saving.paired()
     cost, total = cost_name(model), float(both["ours"].sum(min_count=1))
-    row: dict[str, str | float | None] = {
+    row: TimedRow = {
         "mean prompt saved": _saved(saving.mean_change),
         "peak prompt saved": _saved(saving.peak_change),
         cost: total if model.timed else known(total),

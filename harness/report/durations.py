@@ -1,12 +1,12 @@
 """Times that are read side by side, in one unit."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from harness.report.tables import TableRow, known
 from harness.units import format_seconds
 
-TimedRow = Mapping[str, str | float | None]
+TimedRow = dict[str, str | float | None]
 """A table's row whose floats are seconds."""
 
 

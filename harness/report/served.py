@@ -147,7 +147,7 @@ def _waits(rows: pd.DataFrame) -> "pd.Series[float]":
 def _reuse_row(rows: pd.DataFrame) -> TimedRow:
     prompt_tokens, shared_tokens = rows["prompt_tokens"].sum(), rows["shared_tokens"].sum()
     reused_tokens, waits = rows["reused_tokens"].sum(skipna=False), _waits(rows)
-    row: dict[str, str | float | None] = {
+    row: TimedRow = {
         "requests": known(len(rows)),
         "could reuse": percent(shared_tokens / prompt_tokens),
         "did reuse": known(reused_tokens / prompt_tokens, percent) or "not told",

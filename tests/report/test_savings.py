@@ -3,7 +3,7 @@ import random
 import pytest
 
 from harness.report import write_report
-from harness.report.document import Table
+from harness.report.document import Folded, Table
 from harness.sessions.tasks import TASKS_NAME
 from tests.report.reading import prose, summary, table, timed
 from tests.report.runs import write_run
@@ -84,18 +84,33 @@ def test_it_breaks_even_where_it_stays_ahead(tmp_path):
     assert "breaks even from request 1 to 2 in 2 sessions, and never in 1." in prose(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("seconds", "column"),
+    [
+        ((117.1, 138.0), ["117.1 s", "138.0 s"]),
+        ((0.045, 2.0), ["0.045 s", "2.00 s"]),
+        ((150.0, 9000.0), ["2.5 min", "150.0 min"]),
+        ((0.1, 0.2), ["100 ms", "200 ms"]),
+    ],
+)
+def test_a_column_of_times_has_one_unit(tmp_path, seconds, column):
+    write_run(tmp_path, turns(BASE, seconds[:1]) + turns(NEW, seconds[1:]), [BASE, NEW])
+    assert table(tmp_path, TITLE)["prefill"] == column
+
+
 def test_summaries_their_decoding_and_embeddings_are_charged_but_not_loads(tmp_path):
     rows = turns(BASE, [1.0, 1.0], load_seconds=9.0) + turns(NEW, [1.0, 1.0], 500)
     rows.append(timed(2.0, condition=NEW, request=1, kind="summary", decode_seconds=3.0, prompt_tokens=4000))
     rows.append(cell(condition=NEW, embedding_seconds=1.0, embedding_bytes=2**27))
     found = compared(tmp_path, rows)
-    assert (found["peak prompt saved"], found["prefill"], found["prefill change"]) == (
+    assert "prefill" not in found and "Upkeep is generating summaries" in prose(tmp_path)
+    assert (found["peak prompt saved"], found["prefill and upkeep"], found["prefill and upkeep change"]) == (
         "50%",
         "8.00 s",
         "+300%",
     )
     assert "no cache hit rate would make it pay" in prose(tmp_path)
-    assert "1.00 s on embeddings, counted in its prefill, and needs 128.0 MiB" in prose(tmp_path)
+    assert "1.00 s on embeddings, counted as upkeep, and needs 128.0 MiB" in prose(tmp_path)
 
 
 @pytest.mark.parametrize(("dropped", "change"), [(1, "-80%"), (0, "0%")])
@@ -198,16 +213,16 @@ def test_the_shipped_tasks_are_no_session(tmp_path):
     assert "missing" not in prose(tmp_path)
 
 
-def test_the_summary_has_one_table_and_one_plot_and_the_rest_is_kept_beside_it(tmp_path):
-    write_report(write_variants(tmp_path, 5))
+def test_the_summary_has_one_table_and_one_plot_and_the_rest_is_on_the_page(tmp_path):
+    write_report([write_variants(tmp_path, 5)])
     tables = [block.title for block in summary(tmp_path) if isinstance(block, Table)]
     assert [title.split()[0] for title in tables] == ["What", "Requests"]
     assert table(tmp_path, TITLE)["bound"] == ["-", "-", "upper", "-", "-", "-"]
-    assert (tmp_path / "summary.md").read_text().count("![") == 1
+    assert [type(block) for block in summary(tmp_path)].count(Folded) == 1
     drawn = (tmp_path / "plots" / "model1-savings.svg").read_text()
     assert all(text in drawn for text in ("technique-1 (upper bound)", "no result", "overflow the baseline"))
-    details = (tmp_path / "summary-details.md").read_text()
-    assert all(text in details for text in ("Prefill for", "Recall of planted facts", "model1-timeline.png"))
+    details = (tmp_path / "index.html").read_text()
+    assert all(text in details for text in ("Prefill for", "Recall of planted facts", "request by request"))
 
 
 @pytest.mark.parametrize(("axis", "is_technique"), [("duplicate_tools", False), ("read_lines", True)])
@@ -223,7 +238,7 @@ def test_variants_of_the_tool_list_keep_the_tool_choice_tables(tmp_path, axis, i
 def test_a_baseline_that_only_calls_tools_is_said_and_the_plot_shows_the_facts_kept(tmp_path):
     rows = [recall(condition=each, outcome="fetched_again", in_prompt=each is BASE) for each in (BASE, NEW)]
     assert "calls a tool for 100% of the questions" in " ".join(
-        write_report(write_run(tmp_path, rows, [BASE, NEW])).split()
+        write_report([write_run(tmp_path, rows, [BASE, NEW])]).text.split()
     )
     drawn = (tmp_path / "plots" / "model1-savings.svg").read_text()
     assert "<!-- facts in prompt -->" in drawn or ">facts in prompt<" in drawn

@@ -64,7 +64,8 @@ def _cuts(found: Audit) -> style.Plot | None:
         [cut.prefilled_tokens for cut in cuts],
         [f"{format_seconds(cut.seconds)}, derived" if cut.seconds else "" for cut in cuts],
     )
-    if not (falls := [fall for fall in (at_rest, prefill) if any(fall.saved_tokens)]):
+    falls = [f for f in (at_rest, prefill) if f.before_tokens and any((*f.saved_tokens, *f.remarks))]
+    if not falls:
         return None
     requests = sum(len(session.prompt_tokens) for session in found.sessions)
     caption = [
@@ -72,7 +73,9 @@ def _cuts(found: Audit) -> style.Plot | None:
         f"{window.window_tokens:,} tokens.",
         "Where cuts overlap, a token counts for only one of them, so the steps add up.",
         "The two savings differ: a cached preamble always fills the window but is prefilled once, and a "
-        "reserve never is.",
+        "reserve never is."
+        if len(falls) > 1
+        else "",
     ]
     return style.Plot(draw_falls([cut.name for cut in cuts], falls), "What each cut saves", {}, caption)
 

@@ -1,19 +1,18 @@
-"""A figure as a PNG with a palette, which looks the same at a third of the size."""
+"""A figure as a PNG with a palette, which looks the same and is far smaller."""
 
 from pathlib import Path
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from PIL import Image
 
 _RGB = 0xFFFFFF
 _LEADING_BITS = 0xF8F8F8
 
 
-def write_png(figure: Figure, path: Path) -> None:
+def write_png(canvas: FigureCanvasAgg, path: Path) -> None:
     # Pillow's quick quantiser averages similar colours, which turns white grey and loses faint bands.
-    rgba, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
+    rgba, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
     pixels = np.frombuffer(rgba, "<u4") & _RGB
     colours, counts = np.unique(pixels, return_counts=True)
     colours = colours[np.argsort(-counts, kind="stable")]
@@ -24,4 +23,4 @@ def write_png(figure: Figure, path: Path) -> None:
     nearest[colours] = ((palette**2).sum(axis=1) - 2 * channels @ palette.T).argmin(axis=1)
     image = Image.frombytes("P", size, nearest[pixels].tobytes())
     image.putpalette(palette.astype(np.uint8).tobytes())
-    image.save(path, dpi=(figure.dpi, figure.dpi))
+    image.save(path, dpi=(canvas.figure.dpi,) * 2)

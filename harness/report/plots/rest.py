@@ -40,25 +40,32 @@ class Rest:
 
 
 def one_window(rest: Rest, caption: list[str]) -> style.Plot:
-    """The whole window, and under it a bar for each category."""
+    """The whole window, and under it a bar for each category if there are several."""
     names = sorted(categories.present([rest.sizes]), key=lambda name: -rest.sizes[name])
-    parts_inches = 0.27 * max(len(names), 2)
-    figure = style.new_figure(2.3 + parts_inches)
-    whole, parts = figure.subplots(2, height_ratios=[0.45, parts_inches])
+    if len(names) > 1:
+        figure = style.new_figure(2.3 + 0.27 * len(names))
+        whole, parts = figure.subplots(2, height_ratios=[0.45, 0.27 * len(names)])
+        _categories(parts, rest, names)
+        legend = {}
+    else:
+        figure = style.new_figure(1.6)
+        whole, legend = figure.add_subplot(), categories.legend_of([rest.sizes])
     style.set_rows(whole, ["the whole window"])
-    legend = _windows(whole, [rest])
+    legend |= _windows(whole, [rest])
     reserve = f"reserve {rest.reserve_tokens:,} ({rest.share(rest.reserve_tokens)})"
     preamble = f"Preamble {rest.prompt_tokens:,} ({rest.share(rest.prompt_tokens)})"
     heading = ", ".join([preamble, *[reserve] * bool(rest.reserve_tokens), rest.left_label])
     whole.set_title(f"{heading}, of {rest.window_tokens:,} tokens", loc="left")
-
-    style.set_rows(parts, [categories.name_of(name) for name in names])
-    sizes = [rest.sizes[name] for name in names]
-    bars = parts.barh(range(len(names)), sizes, 0.7, color=[categories.colour_of(name) for name in names])
-    parts.bar_label(bars, [f"{tokens:,} ({rest.share(tokens)})" for tokens in sizes], padding=4)
-    parts.set_title("The preamble by category, with its share of the window", loc="left")
-    style.token_axis(parts, 1.2 * max(sizes, default=1), "Tokens")
     return style.Plot(figure, _TITLE, legend, caption)
+
+
+def _categories(chart: Axes, rest: Rest, names: list[str]) -> None:
+    style.set_rows(chart, [categories.name_of(name) for name in names])
+    sizes = [rest.sizes[name] for name in names]
+    bars = chart.barh(range(len(names)), sizes, 0.7, color=[categories.colour_of(name) for name in names])
+    chart.bar_label(bars, [f"{tokens:,} ({rest.share(tokens)})" for tokens in sizes], padding=4)
+    chart.set_title("The preamble by category, with its share of the window", loc="left")
+    style.token_axis(chart, 1.2 * max(sizes), "Tokens")
 
 
 def windows_by_row(labels: Sequence[str], rests: Sequence[Rest], caption: list[str]) -> style.Plot:

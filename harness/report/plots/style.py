@@ -14,6 +14,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
@@ -45,7 +46,7 @@ _WIDTH_INCHES = 9.0
 _LINE_INCHES = 0.16
 _LABEL_CHARACTERS = 52
 _CAPTION_CHARACTERS = 140
-_LEGEND_CHARACTERS, _KEY_CHARACTERS = 125, 8
+_LEGEND_CHARACTERS, _KEY_CHARACTERS = 122, 9
 _STYLE = {
     "text.parse_math": False,
     "font.size": 9,
@@ -175,6 +176,8 @@ def _legend_columns(labels: list[str]) -> int:
 def save(plot: Plot, png_path: Path) -> None:
     """Writes the PNG, and the SVG beside it. Draw and save within `applied()`."""
     figure = plot.figure
+    # One canvas for the layout and the PNG, so that each text is measured once for both.
+    canvas = FigureCanvasAgg(figure)
     paragraphs = [plot.subject, " ".join(filter(None, plot.caption)), " ".join(plot.marks)]
     lines = [line for text in paragraphs for line in textwrap.wrap(printable(text), _CAPTION_CHARACTERS)]
     labels = [short(label, 90) for label in plot.legend]
@@ -198,6 +201,6 @@ def save(plot: Plot, png_path: Path) -> None:
         )
 
     png_path.parent.mkdir(exist_ok=True)
-    write_png(figure, png_path)
+    write_png(canvas, png_path)
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(png_path.with_suffix(".svg"), metadata=unsigned)

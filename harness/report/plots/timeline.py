@@ -72,7 +72,8 @@ def draw(model: ModelResults) -> style.Plot | None:
     every = _turns(requests)
     name, session = _most_eventful(model, every)
     rows = requests[(requests["condition_id"] == name) & (requests["session"] == session)]
-    turns = every[every.index.droplevel("request").isin([(name, session)])].droplevel(_CELL)
+    turns = every.reset_index(["condition_id", "session"])
+    turns = turns[(turns["condition_id"] == name) & (turns["session"] == session)]
     if len(turns) < 2:
         return None
     costs = model.replays[name].turns

@@ -9,6 +9,7 @@ from harness.report.model import ModelResults
 from harness.report.plots import categories, style
 from harness.report.plots.rest import Rest, draw_reserves, one_window, windows_by_row
 from harness.report.plots.words import phrase
+from harness.report.savings import tries_techniques
 
 # A window this many times the largest prompt is left off the scale, or no category could be seen.
 _OFF_SCALE_RATIO = 4
@@ -40,8 +41,8 @@ def draw_at_rest(model: ModelResults) -> style.Plot | None:
 
 
 def draw_last_prompt(model: ModelResults) -> style.Plot | None:
-    """Only where the conditions change the conversation, since the window at rest shows all else."""
-    if not (found := _windows(model, "last_prompt_categories")):
+    """Only where techniques change the conversation, since the window at rest shows all else."""
+    if not tries_techniques(model) or not (found := _windows(model, "last_prompt_categories")):
         return None
     rests = found.rests
     talk_tokens = [sum(rest.sizes.get(name, 0) for name in categories.CONVERSATION) for rest in rests]
