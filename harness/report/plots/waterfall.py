@@ -36,7 +36,8 @@ def _draw(chart: Axes, fall: Fall) -> None:
     chart.barh(range(1, last), fall.saved_tokens, 0.7, left=levels[1:], color=fall.colour)
     chart.vlines(levels, [n + 0.35 for n in range(last)], [n + 0.65 for n in range(last)], style.INK, lw=0.8)
     chart.text(before, 0, f" {before:,}", va="center")
-    chart.text(max(after, 0), last, f" {after:,} ({after / before - 1:+.0%})", va="center")
+    change = f" ({after / before - 1:+.0%})" if after < before else ""
+    chart.text(max(after, 0), last, f" {after:,}{change}", va="center")
     for row, (saved, remark) in enumerate(zip(fall.saved_tokens, fall.remarks, strict=True), start=1):
         if not saved:
             chart.vlines(levels[row], row - 0.35, row + 0.35, style.INK, lw=0.8)
