@@ -22,12 +22,12 @@ _ANY_HOME = (
     rf"(?:--|{_START}-)(?:Users|home)-{_REST}",
 )
 _SHORTEST_NAME = 3
-# Accounts and machines that identify nobody, and words that tools and models are named with.
+# Numbers, accounts and machines that identify nobody, and words that tools and models are named with.
 _COMMON = re.compile(
-    "root|admin|users?|guest|dev|developer|test|demo|runner|build|app|agent|work|home|host|key|main|default"
+    r"\d+|root|admin|users?|guest|dev|developer|test|demo|runner|build|app|agent|work|home|host|key|main|default"
     "|ubuntu|debian|fedora|linux|docker|vagrant|vscode|node|localhost|local|server|desktop|laptop|box|lab"
     "|mac|macbook|imac|mini|studio|air|pro|max|ultra|apple|cpu|gpu|llm|mlx|gguf|models?|base|chat|code|coder"
-    "|o?llama|qwen|gemma|mistral|phi|claude|codex|bench|git|web|data|read|write|edit|bash|mark|will"
+    "|o?llama|qwen|gemma|mistral|phi|claude|codex|bench|git|web|data|read|write|edit|bash"
 )
 
 

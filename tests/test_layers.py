@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 LAYERS = (
     "errors launch shipped jsonvalues jsontext",
-    "units privacy jsonfiles",
+    "units paths privacy jsonfiles",
     "tools",
     "sessions",
     "recording",

@@ -177,8 +177,8 @@ def test_the_planted_text_reached_the_runs(published):
     for name in ("local", "served"):
         folder = published.folders[name]
         assert any(row["prefill_seconds"] for row in rows(folder))
-        assert "mcp__USER__KEY" in {row["chosen"] for row in rows(folder, "choices")}
-        assert ["mcp__USER__KEY"] in [row["expected"] for row in rows(folder, "choices")]
+        assert "mcp__USER__KEY-2464" in {row["chosen"] for row in rows(folder, "choices")}
+        assert ["mcp__USER__KEY-2464"] in [row["expected"] for row in rows(folder, "choices")]
         assert info(folder)["scenario"]["title"] == f"{HOSTILE} KEY USER HOST HOME on HOST"
         assert any("damaged" in warning for warning in info(folder)["warnings"])
     assert "server_error" in {row["outcome"] for row in rows(published.folders["served"])}
@@ -282,6 +282,11 @@ def test_varied_tool_names_are_masked_and_kept_apart(tiny_name, tmp_path):
 def test_masks(text, expected):
     with machine("bob", "den.lan", "/srv/people/bob"):
         assert public_text(text) == expected
+
+
+def test_a_host_that_is_named_by_its_address_masks_no_number():
+    with machine("bob", "192.168.1.5", "/home/bob"):
+        assert public_text("8,192 tokens at 192.168.1.5") == "8,192 tokens at HOST"
 
 
 @pytest.mark.parametrize("name", ["root", "dev", "a", "mini", "llama", "bob"])

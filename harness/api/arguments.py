@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import overload
 
 from harness.errors import UserError
+from harness.paths import expanded
 
 OnePath = str | os.PathLike[str]
 Paths = OnePath | Iterable[OnePath]
@@ -25,8 +26,7 @@ def as_path(value: OnePath) -> Path: ...
 @overload
 def as_path(value: None) -> None: ...
 def as_path(value: OnePath | None) -> Path | None:
-    # Path.expanduser raises on a file such as ~notes.jsonl.
-    return None if value is None else Path(os.path.expanduser(as_text(value)))  # noqa: PTH111
+    return None if value is None else expanded(as_text(value))
 
 
 def as_texts(values: Paths, noun: str) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Any
 
 from harness.api.arguments import OnePath, Paths, Size, as_path, as_paths, as_size, as_text
 from harness.sessions.model import Session
@@ -13,7 +13,7 @@ from harness.units import parse_tokens, printable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.audit.findings import Audit
+    from harness.audit.findings import Audit, Options
 
 
 def load_sessions(paths: Paths, *, preamble: OnePath | None = None) -> list[Session]:
@@ -45,11 +45,34 @@ def audit_sessions(
 
     The keywords are the options of `preamble-bench audit`.
     """
-    from harness.audit.findings import Options
-    from harness.audit.pricing import Prices
     from harness.audit.run import run_audit
 
-    options = Options(
+    options = audit_options(
+        paths, model=model, window=window, reserve=reserve, chat_template=chat_template, preamble=preamble,
+        tools=tools, against=against, profile=profile, input_price=input_price, cached_price=cached_price,
+    )  # fmt: skip
+    return AuditResult(run_audit(options, _warn))
+
+
+def audit_options(
+    paths: Paths,
+    *,
+    model: OnePath | None,
+    window: Size | None,
+    reserve: Size | None,
+    chat_template: OnePath | None,
+    preamble: OnePath | None,
+    tools: OnePath | None,
+    against: OnePath | None,
+    profile: OnePath | None,
+    input_price: float | None,
+    cached_price: float | None,
+) -> "Options":
+    """Checks and converts them, for the command too."""
+    from harness.audit.findings import Options
+    from harness.audit.pricing import Prices
+
+    return Options(
         paths=as_paths(paths, "sessions"),
         model=None if model is None else as_text(model),
         window_tokens=as_size(window, parse_tokens),
@@ -61,7 +84,6 @@ def audit_sessions(
         profile=as_path(profile),
         prices=Prices.of(input_price, cached_price),
     )
-    return AuditResult(run_audit(options, _warn))
 
 
 def _warn(message: str) -> None:
@@ -90,35 +112,31 @@ class AuditResult:
 
         return dict(json.loads("".join(json_chunks(self._found))))
 
+    @cached_property
+    def _frames(self) -> "dict[str, pd.DataFrame]":
+        from harness.audit.frames import audit_frames
+
+        return audit_frames(self._found)
+
     @property
     def categories(self) -> "pd.DataFrame":
         """The preamble's tokens by category. A stand-in that no recorded usage could size is NA."""
-        from harness.audit.at_rest import STAND_IN
-
-        unknown = {STAND_IN: None} if self._found.window.free_tokens is None else {}
-        categories = {**self._found.preamble.categories, **unknown}
-        records = [{"category": name, "tokens": tokens} for name, tokens in categories.items()]
-        return _frame(records, {"category": str, "tokens": int})
+        return self._frames["categories"]
 
     @property
     def tools(self) -> "pd.DataFrame":
         """A row for each tool, the largest first."""
-        from harness.audit.tools import ToolCost
-
-        return _frame(self.data["tools"], get_type_hints(ToolCost))
+        return self._frames["tools"]
 
     @property
     def cuts(self) -> "pd.DataFrame":
         """A row for each cut, with what it would save."""
-        from harness.audit.cuts import Cut
-
-        return _frame(self.data["cuts"], get_type_hints(Cut))
+        return self._frames["cuts"]
 
     @property
     def requests(self) -> "pd.DataFrame":
         """A row for each request, with its size and what it shares with the one before."""
-        hints = {"session": str, "request": int, "prompt_tokens": int, "shared_tokens": int}
-        return _frame(self.data["requests"], hints)
+        return self._frames["requests"]
 
     def write_page(self, out: OnePath) -> Path:
         """Writes what `audit --out` does into that folder, and returns the folder."""
@@ -126,12 +144,3 @@ class AuditResult:
 
         write_audit_page(self._found, folder := as_path(out))
         return folder
-
-
-def _frame(records: list[dict[str, Any]], hints: dict[str, Any]) -> "pd.DataFrame":
-    import pandas as pd
-
-    from harness.results.frames import nullable
-
-    frame = pd.DataFrame(records, columns=list(hints))
-    return pd.DataFrame({name: nullable(frame[name], hint) for name, hint in hints.items()})

@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
     from harness.report import Report
 
-_TABLES = ("cells", "requests", "checks", "choices", "recalls")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
@@ -27,24 +25,19 @@ class Results:
     recalls: "pd.DataFrame"
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{len(getattr(self, name)):,} {name}" for name in _TABLES)
+        counts = ", ".join(f"{len(table):,} {name}" for name, table in vars(self).items() if name != "runs")
         return f"<Results of {len(self.runs):,} run(s): {counts}>"
 
 
 def load_results(paths: Paths) -> Results:
     """Each path is a run folder, or a folder with runs beneath it. A run may still be going on."""
-    import pandas as pd
-
-    from harness.results.frames import read_run, tidy
+    from harness.results.frames import ROW_TABLES, joined, read_run
 
     runs = {str(folder): read_run(folder) for folder in _run_folders(paths)}
-
-    def table(name: str) -> pd.DataFrame:
-        # Joined before they are tidied, so that an axis has one type however the runs differ.
-        frame = pd.concat({path: getattr(run, name) for path, run in runs.items()}, names=["run", None])
-        return tidy(frame.reset_index("run").reset_index(drop=True).astype({"run": "string"}))
-
-    return Results({path: run.info for path, run in runs.items()}, *map(table, _TABLES))
+    tables = (joined((path, getattr(run, name)) for path, run in runs.items()) for name in ROW_TABLES)
+    return Results(
+        {path: run.info for path, run in runs.items()}, *(t.astype({"run": "string"}) for t in tables)
+    )
 
 
 def compare_runs(paths: Paths) -> "pd.DataFrame":

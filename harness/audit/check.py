@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
+from harness.audit.as_json import FORMAT_VERSION
 from harness.audit.at_rest import AtRest, Part
 from harness.audit.counting import Basis, Counting
 from harness.audit.limits import Bound, Limit, Unit, read_limits, spelt_plainly
@@ -136,6 +137,8 @@ def _verdicts(
 def _saved_sizes(path: Path, basis: Basis, growth: Sequence[Bound]) -> Sizes:
     try:
         (saved,) = JsonFile(path)
+        if saved["format_version"] > FORMAT_VERSION:
+            raise UserError(f"{path} was saved by a newer release. Upgrade preamble-bench.")
         if saved["preamble"]["inferred"]:
             raise UserError(f"{path} is an audit of a stand-in preamble. Save one of a recorded preamble.")
         sizes = _sizes(_parts(saved["preamble"]["sections"]), _parts(saved["tools"]))

@@ -31,7 +31,8 @@ class Prices:
                 raise UserError("--cached-price is only half of the price. Give --input-price too.")
             return None
         prices = cls(input_price, input_price if cached_price is None else cached_price)
-        if not 0 <= prices.cached <= prices.input < math.inf:
+        numbers = all(isinstance(price, int | float) for price in vars(prices).values())
+        if not numbers or not 0 <= prices.cached <= prices.input < math.inf:
             raise UserError("Give prices for a million tokens, with the cached one between 0 and the other.")
         return prices
 

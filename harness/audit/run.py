@@ -18,6 +18,7 @@ from harness.audit.tally import tally_of
 from harness.context.compaction import Rule
 from harness.context.condition import MAX_TOKENS, CompactRule, Condition
 from harness.errors import UserError
+from harness.privacy import is_hub_name
 from harness.prompts.template import TemplateRefusal
 from harness.sessions.agents import PI
 from harness.sessions.reading import read_preamble
@@ -41,6 +42,8 @@ def _audit(options: Options, warn: Callable[[str], None]) -> Audit:
     given_tools = read_tools(options.tools) if options.tools else ()
     against = newest_recorded(options.against, None, warn) if options.against else None
     profiles = read_profiles(options.profile) if options.profile else []
+    if profiles and not options.model and not is_hub_name(profiles[0].model):
+        raise UserError(f"That run measured a local model, {profiles[0].model}. Give its path with --model.")
     counting = Counting(options.model or (profiles[0].model if profiles else None), options.chat_template)
     speed = Speed(profiles, counting.model) if profiles else None
     window_tokens = _window_tokens(options, counting)

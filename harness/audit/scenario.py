@@ -10,6 +10,7 @@ import tomli_w
 from harness.audit.cuts import Cut
 from harness.audit.findings import Audit, Options
 from harness.errors import UserError
+from harness.models.names import is_in_folder
 
 _OPENING = """\
 # As written, this counts tokens and runs no weights. Add "cost" to `measure` for seconds and memory, or
@@ -31,7 +32,7 @@ def write_scenario(path: Path, audit: Audit, options: Options) -> list[str]:
         variants["together"] = _together(audit.cuts)
     folder = path.parent.resolve()
     model = options.model or audit.model.name
-    is_local = any(name and Path(name).exists() for name in (model, model.rpartition(":")[0]))
+    is_local = is_in_folder(model, Path())
     scenario = {
         "title": "The cuts that the audit suggests",
         "sessions": [os.path.relpath(session.resolve(), folder) for session in options.paths],

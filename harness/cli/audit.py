@@ -8,7 +8,8 @@ from typing import Annotated
 from typer import Option
 
 from harness.cli.options import ChatTemplateFile, GivenTools, PreambleFile, SessionPaths, TokenizerModel, warn
-from harness.units import parse_tokens, printable
+from harness.paths import expanded
+from harness.units import printable
 
 
 def audit(
@@ -45,20 +46,17 @@ def audit(
     ] = None,
 ) -> None:
     """Show where your agent's context goes and what to cut. Needs a tokenizer and no weights."""
+    from harness.api.auditing import audit_options
     from harness.audit import scenario
     from harness.audit.as_json import json_chunks
     from harness.audit.display.report import report
-    from harness.audit.findings import Options
-    from harness.audit.pricing import Prices
     from harness.audit.run import run_audit
 
-    window_tokens, reserve_tokens = (
-        None if text is None else parse_tokens(text) for text in (window, reserve)
-    )
-    prices = Prices.of(input_price, cached_price)
-    options = Options(
-        paths, model, window_tokens, reserve_tokens, chat_template, preamble, tools, against, profile, prices
-    )
+    options = audit_options(
+        paths, model=model, window=window, reserve=reserve, chat_template=chat_template, preamble=preamble,
+        tools=tools, against=against, profile=profile, input_price=input_price, cached_price=cached_price,
+    )  # fmt: skip
+    out, write_scenario = out and expanded(out), write_scenario and expanded(write_scenario)
     if write_scenario:
         scenario.check_free(write_scenario)
     found = run_audit(options, warn)

@@ -1,7 +1,6 @@
 """The `fit` command."""
 
 import json
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -50,9 +49,7 @@ def fit(
         device=device,
     )
     if as_json:
-        fields = asdict(result)
-        asked = fields.pop("asked")
-        print(json.dumps({"memory": "derived", "budget_source": limit.source} | asked | fields, indent=2))
+        print(json.dumps(result.as_json(limit.source), indent=2))
     else:
         _show(result, limit.source)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from harness.paths import expanded
 from harness.units import printable
 
 
@@ -21,6 +22,5 @@ def report(
     """Compare runs' models and quants, and write a page, plots, Markdown and CSV that are safe to post."""
     from harness.report import write_report
 
-    written = write_report(folders, out)
-    print(written.text, end="", flush=True)
+    written = write_report(folders, out and expanded(out), lambda text: print(text, end="", flush=True))
     print(f"The page and its plots are at {printable(str(written.folder / 'index.html'))}", file=sys.stderr)

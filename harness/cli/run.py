@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from harness.cli.options import PreambleFile
+from harness.cli.options import ChatTemplateFile, PreambleFile
 from harness.cli.report import report
 from harness.engines.servers import TIMEOUT_SECONDS
 from harness.units import format_bytes, format_seconds
@@ -43,9 +43,7 @@ def run(
     window: Annotated[
         str | None, Option(metavar="N", help="The window, such as 128k, in place of the scenario's.")
     ] = None,
-    chat_template: Annotated[
-        Path | None, Option(metavar="FILE", help="A Jinja template, in place of the model's.")
-    ] = None,
+    chat_template: ChatTemplateFile = None,
     preamble: PreambleFile = None,
     tools: Annotated[
         Path | None, Option(metavar="FILE", help="Tools that tool_count adds, in place of the catalogue's.")

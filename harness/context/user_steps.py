@@ -20,7 +20,7 @@ def check_names(names: Iterable[str], steps: Mapping[str, UserStep]) -> None:
     for name in names:
         if name not in steps:
             given = f"Those given are: {', '.join(steps)}." if steps else "A scenario alone runs no code."
-            raise UserError(f"No step is called {name!r}. {given} Pass it from Python in Options(steps=...).")
+            raise UserError(f"No step is called {name!r}. {given} Pass it to run_scenario in steps.")
 
 
 def with_user_step(requests: Iterable[Request], name: str, step: UserStep) -> Iterator[Request]:

@@ -1,7 +1,7 @@
 """Whether a model fits a memory budget at a window, and what would make more room."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from harness.costs.memory import (
@@ -54,6 +54,11 @@ class Fit:
     asked: Option
     alternatives: tuple[Option, ...]
     notes: tuple[str, ...]
+
+    def as_json(self, budget_source: str) -> dict[str, object]:
+        fields = asdict(self)
+        asked = fields.pop("asked")
+        return {"memory": "derived", "budget_source": budget_source, **asked, **fields}
 
 
 def fit_model(

@@ -83,7 +83,7 @@ class _Sample:
     def _arms(self, cell: Cell) -> Iterator[tuple[str, tuple[Request, ...]]]:
         condition = cell.condition
         yield "main", self._plan.context.requests(cell.session, condition)
-        if control := _control_of(condition):
+        if control := control_of(condition):
             try:
                 yield "unrelated", self._plan.context.requests(cell.session, self._shared(cell, control))
             except CannotBuild:
@@ -131,7 +131,7 @@ class _Sample:
         return replace(preamble, tools=preamble.tools[shift:] + preamble.tools[:shift]) if shift else preamble
 
 
-def _control_of(condition: Condition) -> Condition | None:
+def control_of(condition: Condition) -> Condition | None:
     """Twins that replace their originals add nothing, so the baseline is their control."""
     if condition.duplicate_tools:
         beside = condition.twin_placement == "beside"

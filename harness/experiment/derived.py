@@ -81,7 +81,8 @@ class Deriver:
                 self._cells, self._model, self._profiler.text, self._bench.scenario.seed, number
             )
             jobs = [replace(job, done=True) for job in jobs] + self._jobs(number, probes, sample)
-            title = f"{'Refining the profile of' if number else 'Profiling'} {self._model.name}"
+            verb = "Profiling" if number < repeats else "Refining the profile of"
+            title = f"{verb} {self._model.name}, round {number + 1}"
             round_effort = effort(_feeds_of(self._profiler, sample))
             with self._bench.progress.phase(title, round_effort):
                 steady.run(jobs)

@@ -1,7 +1,5 @@
 """Reads and checks all that a run is given, so that bad input fails before any long work."""
 
-import hashlib
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,13 +22,11 @@ from harness.models.weights import check_runnable
 from harness.privacy import public_model_name, public_text
 from harness.prompts.probing import choose_template
 from harness.sessions.doubles import Doubles
-from harness.sessions.export import chat_body, chat_message
-from harness.sessions.model import Request, Session
+from harness.sessions.model import Session
 from harness.sessions.reading import read_preamble, read_sessions
 from harness.sessions.shipped import find_session
 from harness.sessions.tasks import shipped_tasks
 from harness.shipped import SUITES
-from harness.tools.definition import Tool
 from harness.tools.reading import catalogue, read_tools
 
 MAX_PLANNED_REQUESTS = 1_000_000
@@ -63,7 +59,6 @@ class Inputs:
     scenario: Scenario
     sessions: list[Session]
     """Without the shipped tasks, which only the plans hold."""
-    tool_pool: tuple[Tool, ...]
     plans: list[Plan]
     servers: Mapping[str, Served]
     """By the model's name, for the plans that run on one."""
@@ -116,7 +111,7 @@ def read_inputs(
     ]
     plans = plans if dry_run else list(map(with_public_cells, plans))
     suite = path.stem if path.resolve().parent == SUITES.resolve() else None
-    return Inputs(public_text(path.stem), scenario, sessions, tool_pool, plans, servers, options, suite)
+    return Inputs(public_text(path.stem), scenario, sessions, plans, servers, options, suite)
 
 
 def _check_tool_names(scenario: Scenario, sessions: Sequence[Session]) -> None:
@@ -151,12 +146,14 @@ def _sessions(
     paths: Sequence[Path], options: Options, scenario: Scenario, warn: Callable[[str], None]
 ) -> list[Session]:
     measures = set(scenario.measure) - {"cache_reuse"}
-    on_tasks = not paths and measures - {"tokens"} == {"tool_choice"} and scenario.decisions != "sessions"
-    if on_tasks and options.preamble:
+    tasks_suffice = (
+        not paths and measures - {"tokens"} == {"tool_choice"} and scenario.decisions != "sessions"
+    )
+    if tasks_suffice and options.preamble:
         raise UserError(
             "--preamble is for sessions, and the shipped tasks have their own. Give --sessions too."
         )
-    if on_tasks or not measures:
+    if tasks_suffice or not measures:
         return []
     if not paths:
         raise UserError(
@@ -190,19 +187,3 @@ def _window(scenario: Scenario, model: Model, warn: Callable[[str], None]) -> in
             raise UserError(f'{beyond} Lower it, or set measure = ["tokens"], which runs no weights.')
         warn(f"{beyond} Tokens are counted all the same.")
     return window_tokens
-
-
-def session_sha256(session: Session) -> str:
-    """Of what was read, not of the file, so that saving it with other line ends changes nothing."""
-    digest, previous = hashlib.sha256(), None
-    for request in session.requests:
-        changed = request.preamble is not previous
-        parts = [
-            changed and (chat_body(Request(request.preamble, (), None)), request.preamble.estimated_tokens),
-            len(request.messages),
-            request.compaction and request.compaction.summary,
-            [chat_message(message) for message in request.new_messages],
-        ]
-        digest.update(json.dumps(parts).encode())
-        previous = request.preamble
-    return digest.hexdigest()

@@ -59,7 +59,9 @@ class Cell:
     row: CellRow
     steps: tuple[Step, ...] = ()
 
-    def skipped(self, outcome: Literal["cannot_build", "no_room", "over_budget"], reason: str) -> "Cell":
+    def skipped(
+        self, outcome: Literal["cannot_build", "no_room", "over_budget", "unsupported"], reason: str
+    ) -> "Cell":
         return replace(self, row=replace(self.row, outcome=outcome, reason=reason), steps=())
 
     @property

@@ -4,14 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from harness.context.condition import Condition
 from harness.errors import UserError
 from harness.experiment.plan import Cell, Plan
-from harness.experiment.scenario import Scenario
+from harness.experiment.scenario import NAME_LISTS, Scenario
 from harness.privacy import public_text
-
-_NAMING_AXES = {axis for axis, field in Condition.model_fields.items() if isinstance(field.default, tuple)}
-"""Their values are the user's own words. Those of other axes are ours."""
 
 
 def with_public_names(scenario: Scenario) -> Scenario:
@@ -25,7 +21,7 @@ def public_settings(scenario: Scenario) -> dict[str, Any]:
     """The keys that can hold the user's words and do change prompts, so only their record is masked."""
 
     def axes(table: Mapping[str, Any]) -> dict[str, Any]:
-        return {axis: masked(value) if axis in _NAMING_AXES else value for axis, value in table.items()}
+        return {axis: masked(value) if axis in NAME_LISTS else value for axis, value in table.items()}
 
     return {
         "template_variables": masked(scenario.template_variables),
@@ -45,11 +41,11 @@ def masked(value: Any) -> Any:
 
 def with_public_cells(plan: Plan) -> Plan:
     labels = _distinct_masks(
-        str(label) for cell in plan.cells for axis, label in cell.values.items() if axis in _NAMING_AXES
+        str(label) for cell in plan.cells for axis, label in cell.values.items() if axis in NAME_LISTS
     )
 
     def public(cell: Cell) -> Cell:
-        values = {axis: labels[str(v)] if axis in _NAMING_AXES else v for axis, v in cell.values.items()}
+        values = {axis: labels[str(v)] if axis in NAME_LISTS else v for axis, v in cell.values.items()}
         reason = cell.row.reason
         # After the colon come a chat template's words, which can quote the session.
         if cell.row.outcome == "cannot_build" and reason and ": " in reason:

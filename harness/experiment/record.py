@@ -9,15 +9,15 @@ from typing import Any
 
 from harness.context.planting import asking, plant
 from harness.engines.machine import describe_machine
-from harness.experiment.inputs import Inputs, Options, session_sha256
+from harness.experiment.inputs import Inputs
 from harness.experiment.invocation import describe_invocation
 from harness.experiment.plan import Plan
 from harness.experiment.published import masked, public_settings
-from harness.experiment.scenario import Scenario
+from harness.experiment.scenario import Scenario, changed_axes
 from harness.experiment.served.opening import Served
 from harness.models.weights import Weights
 from harness.results.folder import short_hash
-from harness.sessions.export import chat_body
+from harness.sessions.export import chat_body, session_sha256
 from harness.sessions.model import Session
 from harness.sessions.tasks import is_tasks
 
@@ -49,7 +49,7 @@ def describe(inputs: Inputs, weights: Mapping[str, Weights]) -> dict[str, Any]:
         | {name: metadata.version(name) for name in packages},
         "models": [
             _describe_model(plan, weights.get(plan.model.name))
-            | _describe_server(inputs.servers.get(plan.model.name))
+            | _describe_server(inputs.servers.get(plan.model.name), scenario.needs_weights)
             for plan in inputs.plans
         ],
         "sessions": sessions,
@@ -65,21 +65,22 @@ def _describe_model(plan: Plan, weights: Weights | None) -> dict[str, Any]:
         "sha256": weights and weights.sha256,
         "window_tokens": plan.window_tokens,
         "conditions": list(conditions.values()),
+        "baseline": masked(changed_axes(plan.cells[0].condition)) if plan.cells else {},
         "template": plan.template.source,
         "template_note": masked(plan.template.note),
         "template_variables": masked(plan.template.variables),
     } | dict.fromkeys(("budget_bytes", "budget_source", "timing", "noise", "runtime"))
 
 
-def _describe_server(served: Served | None) -> dict[str, Any]:
+def _describe_server(served: Served | None, asked: bool) -> dict[str, Any]:
     if not served:
         return {}
     # It renders for itself, whatever template we count with.
-    own = {"engine": served.server.kind, "template": "server", "template_note": None}
-    return own | {"sha256": served.server.digest, "server": served.facts()}
+    own = {"template": "server", "template_note": None} if asked else {}
+    return own | {"engine": served.server.kind, "sha256": served.server.digest, "server": served.facts()}
 
 
-def identity(info: Mapping[str, Any], inputs: Inputs, options: Options) -> dict[str, str]:
+def identity(info: Mapping[str, Any], inputs: Inputs) -> dict[str, str]:
     # The prompts cover what no file's hash does: templates, tokenizers, added tools and padding.
     prompts = hashlib.sha256()
     for plan in inputs.plans:
@@ -95,7 +96,7 @@ def identity(info: Mapping[str, Any], inputs: Inputs, options: Options) -> dict[
         "sessions": [(session["name"], session["sha256"]) for session in info["sessions"]],
         "models": [(model["name"], model["sha256"]) for model in info["models"]],
         "prompts": prompts.hexdigest(),
-        "budget": options.budget_bytes,
+        "budget": inputs.options.budget_bytes,
         # A virtual machine's memory and kernel can differ a little from one boot to the next.
         "machine": {key: info["machine"][key] for key in ("chip", "cores", "performance_cores", "gpu_cores")},
         "versions": info["versions"],

@@ -13,6 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from harness.context.condition import MAX_TOKENS, Condition
 from harness.errors import UserError
+from harness.models.names import is_in_folder
+from harness.paths import expanded
 from harness.results.rows import ChoiceMode, ConditionValues
 from harness.shipped import SUITES
 from harness.units import parse_bytes, parse_tokens
@@ -25,7 +27,8 @@ BASELINE = "recorded"
 """The variant that changes nothing."""
 _MAX_FILE_BYTES = 2**20
 _LISTS = ("sessions", "models", "measure", "choice_modes")
-_NAME_LISTS = ("without_tools", "kept_fields", "user_steps")
+NAME_LISTS = ("without_tools", "kept_fields", "user_steps")
+"""Axes whose values are the user's own words. Those of other axes are ours."""
 _OFF = ("off", "recorded")
 """For axes that are off by default. On others, such as `retries`, "off" could be read both ways."""
 _FRACTION = re.compile(r"\d*\.\d+")
@@ -98,10 +101,10 @@ def suite_names() -> list[str]:
 
 def find_scenario(name: str | Path) -> Path:
     """A file, or else a shipped suite."""
-    path = Path(name).expanduser()
+    path = expanded(name)
     if path.is_file():
         return path
-    suite = str(name).lower().replace("_", "-").removesuffix(".toml")
+    suite = str(name).lower().replace("_", "-")
     if suite in suite_names():
         return SUITES / f"{suite}.toml"
     raise UserError(f"There is no scenario {name}. Give a TOML file, or one of: {', '.join(suite_names())}.")
@@ -154,8 +157,10 @@ def _checked(table: dict[str, Any], path: Path) -> Scenario:
     except ValidationError as error:
         raise _first_problem(error) from error
     scenario.conditions(scenario.window or 2**17)
-    models = [str(path.parent / name) if _is_beside(path, name) else name for name in scenario.models]
-    sessions = [str(path.parent / Path(name).expanduser()) for name in scenario.sessions]
+    models = [
+        str(path.parent / name) if is_in_folder(name, path.parent) else name for name in scenario.models
+    ]
+    sessions = [str(path.parent / expanded(name)) for name in scenario.sessions]
     return scenario.model_copy(update={"models": models, "sessions": sessions})
 
 
@@ -170,10 +175,6 @@ def _variants(tables: Any, vary: dict[str, Any]) -> dict[str, dict[str, Any]]:
         if twice := [axis for axis in table if axis in vary]:
             raise UserError(f"{twice[0]} is set both under [vary] and in the variant {name}. Keep one.")
     return variants
-
-
-def _is_beside(scenario_path: Path, model: str) -> bool:
-    return any(name and (scenario_path.parent / name).exists() for name in (model, model.rpartition(":")[0]))
 
 
 def _label(value: Any) -> Any:
@@ -195,7 +196,7 @@ def _axis_value(axis: str, value: Any, window_tokens: int) -> Any:
     default = Condition.model_fields[axis].default
     if not default and (value is False or _word(value) in _OFF):
         return default
-    if axis in _NAME_LISTS:
+    if axis in NAME_LISTS:
         value = tuple(_as_list(value))
     elif isinstance(value, str) and axis.endswith("_tokens"):
         share = _PERCENT.fullmatch(value.strip())

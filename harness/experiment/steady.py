@@ -14,11 +14,10 @@ from harness.engines.worker import EngineStopped
 from harness.experiment.host import Host
 from harness.models.model import Model
 from harness.prompts.tokens import Tokens
-from harness.results.folder import RunFolder
+from harness.results.folder import DRIFT_WARNING, RunFolder
 
 # Redoing what lies within a machine's ordinary noise gains nothing, so the tolerance follows it.
 _TOLERANCES = (0.10, 0.20)
-DRIFT_WARNING = "Some timings of"
 _FILE = "drift.json"
 _REFERENCE_SECONDS = 0.2
 _FEEDS_PER_READING = 3

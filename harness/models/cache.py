@@ -11,11 +11,12 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from harness.errors import UserError
+from harness.paths import expanded
 
 
 def cache_folder() -> Path:
     chosen = os.environ.get("PREAMBLE_BENCH_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("preamble-bench")
+    return expanded(chosen).absolute() if chosen else user_cache_path("preamble-bench")
 
 
 def _digest(key: object) -> str:

@@ -14,7 +14,7 @@ from harness.models.source import SPLIT, GgufSource, SafetensorsSource, Source, 
 
 STAND_IN_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # counts tokens where no model is known
 DEFAULT_GGUF_QUANT = "Q4_K_M"  # as in llama.cpp and Ollama
-_HUB_PREFIX = re.compile(r"^(https://)?(hf\.co|huggingface\.co)/", re.IGNORECASE)
+HUB_PREFIX = re.compile(r"^(https://)?(hf\.co|huggingface\.co)/", re.IGNORECASE)
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HOST_AND_PORT = re.compile(r"[^/\s]+:\d{2,5}([/#].*)?")
 _NOT_THE_MODEL = re.compile(r"mmproj|imatrix\.gguf$|(^|/)mtp-", re.IGNORECASE)
@@ -22,11 +22,16 @@ _QUANT_IN_NAME = re.compile(r"(?:UD-)?(?:[IT]?Q\d\w*|B?F\d\d|MXFP4\w*)(?=\.gguf$
 
 
 def is_server(name: str) -> bool:
-    return "://" in name and not _HUB_PREFIX.match(name.strip())
+    return "://" in name and not HUB_PREFIX.match(name.strip())
 
 
 def is_on_disk(name: str) -> bool:
     return _local_path(name) is not None
+
+
+def is_in_folder(name: str, folder: Path) -> bool:
+    """Whether it names something there, with or without a quant."""
+    return any(place and _local_path(str(folder / place)) for place in (name, name.rpartition(":")[0]))
 
 
 def find_source(name: str, engine: Engine | None = None) -> Source:
@@ -38,7 +43,7 @@ def find_source(name: str, engine: Engine | None = None) -> Source:
 
 
 def _find(name: str, engine: Engine) -> Source:
-    on_hub = _HUB_PREFIX.match(name)
+    on_hub = HUB_PREFIX.match(name)
     if is_server(name):
         raise UserError("Only `run --model` takes a server URL. Name a file, folder or repository.")
     if _HOST_AND_PORT.fullmatch(name) and not _local_path(name):

@@ -13,6 +13,7 @@ from pathlib import Path
 from aiohttp import web
 
 from harness.errors import UserError
+from harness.paths import expanded
 from harness.recording.bodies import MAX_BODY_BYTES
 from harness.recording.proxy import MAX_HEADER_BYTES, Proxy
 from harness.recording.upstream import Upstream
@@ -37,7 +38,7 @@ def record(upstream_url: str, port: int, out: Path, report: Callable[[str], None
     # By default the writer's thread could keep a request waiting for 5 ms at each of its steps.
     sys.setswitchinterval(0.0001)
     with _listen(port) as listener:
-        writer = Writer(out.expanduser(), say)
+        writer = Writer(expanded(out), say)
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         greeting = f"Listening on {url} for {upstream.name}, recording to {out}. Ctrl-C stops."
         asyncio.run(_serve(listener, upstream, writer, say, greeting))

@@ -1,6 +1,6 @@
 """Run folders to tables, plots and a page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,8 +32,10 @@ def read_models(run_dirs: Sequence[Path]) -> "list[list[ModelResults]]":
     return [split_by_model(read_run(path)) for path in run_dirs]
 
 
-def write_report(paths: Sequence[Path], out_dir: Path | None = None) -> Report:
-    """One report of all the runs at `paths`, from their folders alone."""
+def write_report(
+    paths: Sequence[Path], out_dir: Path | None = None, show: Callable[[str], None] = lambda _: None
+) -> Report:
+    """One report of all the runs at `paths`. `show` gets the summary, even if the files cannot be written."""
     from harness.report.writing import write
 
-    return write(paths, out_dir)
+    return write(paths, out_dir, show)

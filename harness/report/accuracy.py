@@ -7,12 +7,14 @@ from typing import get_args
 
 import pandas as pd
 
+from harness.context.condition import Condition
+from harness.experiment.decisions import control_of
 from harness.report.model import ModelResults, once_per_model
 from harness.results.paired import Difference, Rate, difference, rate
 from harness.results.rows import RIGHT, UNSCORED, ChoiceMode, ChoiceOutcome, ConditionValues
 
 SCORED: list[str] = [outcome for outcome in get_args(ChoiceOutcome) if outcome not in UNSCORED]
-_MIN_BASELINE = 0.25
+MIN_BASELINE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +148,7 @@ class Accuracy:
         right = self.baseline and self.baseline.right
         if not isinstance(right, Rate):
             return False
-        return (right.interval or (right.value,))[0] <= self.constant_guess or right.value < _MIN_BASELINE
+        return (right.interval or (right.value,))[0] <= self.constant_guess or right.value < MIN_BASELINE
 
 
 @once_per_model
@@ -171,9 +173,7 @@ def accuracies(model: ModelResults) -> list[Accuracy]:
 
 
 def _adds_twins(condition: ConditionValues, model: ModelResults) -> bool:
-    scenario = model.run.info.get("scenario") or {}
+    scenario = model.scenario
     variant = (scenario.get("variants") or {}).get(condition.get("variant"), {})
     axes = (scenario.get("fixed") or {}) | variant | condition
-    if axes.get("duplicate_tools"):
-        return bool(axes.get("twin_placement", "beside") == "beside")
-    return bool(axes.get("own_twins") == "beside")
+    return control_of(Condition.model_construct(**axes)) is not None

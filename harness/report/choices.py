@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from harness.report.accuracy import SCORED, Accuracy, Arm, Comparison, accuracies
+from harness.report.accuracy import MIN_BASELINE, SCORED, Accuracy, Arm, Comparison, accuracies
 from harness.report.document import Block, Paragraph
 from harness.report.labels import condition_label, counted, unfinished_label
 from harness.report.model import ModelResults
@@ -46,8 +46,9 @@ def weakness_of(accuracy: Accuracy) -> str:
     if not accuracy.too_weak:
         return ""
     return (
-        "Warning: the baseline is too weak for these comparisons to mean much. It is under 25%, or not "
-        f"surely above the {percent(accuracy.constant_guess)} that always giving one answer would score."
+        "Warning: the baseline is too weak for these comparisons to mean much. It is under "
+        f"{MIN_BASELINE:.0%}, or not surely above the {percent(accuracy.constant_guess)} that always giving "
+        "one answer would score."
     )
 
 
@@ -92,7 +93,7 @@ def verdict_of(difference: Difference) -> str:
 
 def choice_blocks(model: ModelResults) -> list[Block]:
     found = accuracies(model)
-    if not found and "tool_choice" in ((model.run.info.get("scenario") or {}).get("measure") or []):
+    if not found and "tool_choice" in (model.scenario.get("measure") or []):
         return [Paragraph("No tool choice was recorded.")]
     return [block for accuracy in found for block in _blocks(model, accuracy)]
 

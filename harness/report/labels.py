@@ -6,6 +6,13 @@ from typing import Any
 from harness.results.rows import ConditionValues
 from harness.units import format_bytes
 
+_CATEGORIES = {
+    "builtin_tools": "built-in tools",
+    "mcp_tools": "MCP tools",
+    "template": "template overhead",
+    "stand_in": "not recorded",
+}
+
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
@@ -20,6 +27,10 @@ def value_label(value: int | str | None) -> str:
     if value is None:
         return "-"
     return f"{value:,}" if type(value) is int else str(value)
+
+
+def category_label(category: str) -> str:
+    return _CATEGORIES.get(category, category.replace("_", " "))
 
 
 def condition_label(condition: ConditionValues, axes: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from harness.report.labels import unfinished_label
 from harness.report.replay import Replay, replays_by_condition
+from harness.results.folder import DRIFT_WARNING
 from harness.results.frames import Run, condition_id
 from harness.results.rows import ConditionValues
 from harness.sessions.tasks import TASKS_NAME
@@ -57,7 +58,7 @@ class ModelResults:
     @cached_property
     def session_turns(self) -> dict[str, int]:
         """How many turns each session has to replay."""
-        limit = (self.run.info.get("scenario") or {}).get("max_requests")
+        limit = self.scenario.get("max_requests")
         turns = {
             session["name"]: min(session["requests"], limit or session["requests"])
             for session in self.run.info.get("sessions") or []
@@ -80,12 +81,22 @@ class ModelResults:
     def template_mark(self) -> str | None:
         return TEMPLATE_MARKS.get(self.info.get("template", "model"))
 
+    @property
+    def scenario(self) -> dict[str, Any]:
+        return self.run.info.get("scenario") or {}
+
+    @property
+    def drifted(self) -> bool:
+        opening = f"{DRIFT_WARNING} {self.name} were "
+        return any(warning.startswith(opening) for warning in self.run.info.get("warnings") or [])
+
     def marks(self) -> list[str]:
         """The caveats that travel with any plot of these results."""
         marks = [
             unfinished_label(self.run.info),
             "Inferred preamble, not the recorded one." if self.inferred_sessions else None,
             self.template_mark,
+            "Some timings were taken while the machine was busy or off its speed." if self.drifted else None,
         ]
         return list(filter(None, marks))
 

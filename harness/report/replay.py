@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from harness.results.intervals import Estimate, ratio_estimate, total_estimate
+from harness.results.intervals import Estimate, covering_estimate, ratio_estimate
 
 _TURN = ["condition_id", "session", "request"]
 _REQUEST = [*_TURN, "kind"]
@@ -25,7 +25,7 @@ class Replay:
 
     def cost(self) -> Estimate:
         """Prefill seconds, or tokens prefilled where the run timed nothing."""
-        return total_estimate(self.turns["cost"].sum(), self.whole_repeats().sum().tolist())
+        return covering_estimate(self.turns["cost"].sum(), self.whole_repeats().sum().tolist())
 
     def whole_repeats(self) -> pd.DataFrame:
         return self.repeats.dropna(axis="columns")

@@ -1,7 +1,7 @@
 """The scenario file and the command that repeat a run, from its run.json alone."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
@@ -9,6 +9,8 @@ from urllib.parse import quote
 import tomli_w
 
 from harness.privacy import is_hub_name
+from harness.report.labels import listed
+from harness.sessions.export import session_sha256
 from harness.sessions.shipped import PREFIX, shipped_path
 
 Record = Mapping[str, Any]
@@ -60,8 +62,7 @@ def _session_path(session: Record) -> str:
     name = f"{session['name']}.jsonl"
     if not (path := shipped_path(name)):
         return name
-    # Slow to import, and most reports do without them.
-    from harness.experiment.inputs import session_sha256
+    # Slow to import, and most reports do without it.
     from harness.sessions.reading import read_sessions
 
     shipped = read_sessions([path])[0]
@@ -115,8 +116,9 @@ def _notes(info: Record, given: Record) -> Iterator[str]:
     if own := [path for path in given.get("sessions", []) if not path.startswith(PREFIX)]:
         hashes = [_hashed(session["name"], session.get("sha256")) for session in info.get("sessions", [])]
         yield (
-            f"The sessions are private. Put them beside the scenario as {_listed(own)}, or use your own. "
-            f"If they are the same, your run.json will list {_listed(hashes)}."
+            f"The sessions are private. Put them beside the scenario as {listed(own, _LISTED_SESSIONS)}, "
+            f"or use your own. If they are the same, your run.json will list "
+            f"{listed(hashes, _LISTED_SESSIONS)}."
         )
     for option, name in _FILE_NAMES.items():
         if option in (files := given.get("files", {})):
@@ -149,8 +151,3 @@ def _has_user_steps(scenario: Record) -> bool:
 
 def _hashed(name: str, sha256: str | None) -> str:
     return f"{name} (hash {sha256[:_HASH_CHARS]})" if sha256 else name
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _LISTED_SESSIONS
-    return ", ".join(names[:_LISTED_SESSIONS]) + (f" and {more:,} more" if more > 0 else "")

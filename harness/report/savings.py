@@ -158,7 +158,7 @@ def cost_name(model: ModelResults) -> str:
 
 
 def tries_techniques(model: ModelResults) -> bool:
-    scenario = model.run.info.get("scenario") or {}
+    scenario = model.scenario
     axes = {axis for table in (scenario.get("variants") or {}).values() for axis in table}
     # Variants of twins or descriptions are judged by the tool-choice tables, which have their controls.
     if axes and "tool_choice" in scenario["measure"] and axes.isdisjoint(TECHNIQUE_AXES):

@@ -14,23 +14,11 @@ _FORMULA_AFTER_SEMICOLON = re.compile(rf';(?=[\s"]*{_FORMULA.pattern})')
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """Unknown is empty. A column of objects becomes a column for each key, and a list becomes JSON."""
-    if any(frame.index.names):
-        frame = frame.reset_index()
-    columns = [flat for name, column in frame.items() for flat in _flat(str(name), column)]
-    safe = pd.DataFrame({number: _cells(column) for number, (_, column) in enumerate(columns)})
-    safe.columns = pd.Index([_text(name) for name, _ in columns])
+    """Unknown is empty, and an object or a list becomes JSON."""
+    safe = pd.DataFrame({number: _cells(column) for number, (_, column) in enumerate(frame.items())})
+    safe.columns = pd.Index([_text(str(name)) for name in frame.columns])
     # Without the byte-order mark Excel reads UTF-8 as the local code page.
     return "\ufeff" + safe.to_csv(index=False, lineterminator="\n")
-
-
-def _flat(name: str, column: "pd.Series[Any]") -> list[tuple[str, "pd.Series[Any]"]]:
-    column = column.reset_index(drop=True)
-    known = column.dropna()
-    if column.dtype != object or known.empty or not all(isinstance(value, dict) for value in known):
-        return [(name, column)]
-    inner = pd.DataFrame(known.tolist(), index=known.index, dtype=object).reindex(column.index)
-    return [flat for key, values in inner.items() for flat in _flat(f"{name}.{key}", values)]
 
 
 def _cells(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -39,7 +27,9 @@ def _cells(column: "pd.Series[Any]") -> "pd.Series[Any]":
         return column.convert_dtypes()
     cells = column.tolist()
     texts = {cell: _text(cell) for cell in {cell for cell in cells if isinstance(cell, str)}}
-    return pd.Series([texts[cell] if isinstance(cell, str) else _other(cell) for cell in cells], dtype=object)
+    return pd.Series(
+        [texts[cell] if isinstance(cell, str) else _other(cell) for cell in cells], column.index, object
+    )
 
 
 def _other(cell: Any) -> Any:

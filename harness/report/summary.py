@@ -1,6 +1,6 @@
 """A report's blocks: what was run, its caveats, the comparison, each model's tables, and how to repeat it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,24 +44,19 @@ def summarise(runs: Sequence[RunPart], comparison: Comparison, plots: list[list[
     if _leads_with(comparison):
         blocks += comparison_blocks(comparison, plots)
     if not _models_are_folded(runs, comparison):
-        for run in runs:
-            for model, images in zip(run.models, run.plots, strict=True):
-                blocks += [Heading(model.name, 2), *_model_blocks(model, images)]
+        for name, about_model in _each_model(runs):
+            blocks += [Heading(name, 2), *about_model]
     return blocks
 
 
 def appendix(runs: Sequence[RunPart], comparison: Comparison) -> list[Block]:
     """What only the page has."""
     blocks: list[Block] = []
-    several = len(runs) > 1
     if _models_are_folded(runs, comparison):
-        blocks.append(Heading("Each model", 2))
-        for number, run in enumerate(runs, start=1):
-            for model, images in zip(run.models, run.plots, strict=True):
-                blocks.append(Folded(model.name + f" (run {number})" * several, _model_blocks(model, images)))
+        blocks += [Heading("Each model", 2), *(Folded(*each) for each in _each_model(runs))]
     blocks.append(Heading("Reproduce", 2))
     for number, run in enumerate(runs, start=1):
-        if several:
+        if len(runs) > 1:
             blocks += [Heading(f"Run {number}: {run.title}", 3), Paragraph(_about(run))]
         blocks += [
             Code(run.reproduction.command),
@@ -69,6 +64,12 @@ def appendix(runs: Sequence[RunPart], comparison: Comparison) -> list[Block]:
             Folded("The scenario", [Code(run.reproduction.scenario_toml)]),
         ]
     return blocks
+
+
+def _each_model(runs: Sequence[RunPart]) -> Iterator[tuple[str, list[Block]]]:
+    for number, run in enumerate(runs, start=1):
+        for model, images in zip(run.models, run.plots, strict=True):
+            yield model.name + f" (run {number})" * (len(runs) > 1), _model_blocks(model, images)
 
 
 def _leads_with(comparison: Comparison) -> bool:

@@ -53,14 +53,14 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, value: object) -> None:
-    replace_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+    replace_bytes(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
 
 
-def replace_text(path: Path, text: str) -> None:
+def replace_bytes(path: Path, content: bytes) -> None:
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     try:
-        with partial.open("w", encoding="utf-8") as file:
-            file.write(text)
+        with partial.open("wb") as file:
+            file.write(content)
             file.flush()
             # Otherwise a power cut can keep the rename and lose the content.
             os.fsync(file.fileno())

@@ -18,6 +18,8 @@ from harness.results.rows import CellRow, CheckRow, ChoiceRow, RecallRow, Reques
 
 LOCAL_RESULTS = Path("results", "local")
 LOCK_FILE = ".lock"
+DRIFT_WARNING = "Some timings of"
+"""How a warning in run.json begins, before the model's name, if the machine's speed moved."""
 # What a folder may hold and still count as empty: Finder's file, and ours if killed while starting.
 _IGNORED_FILES = {".DS_Store", LOCK_FILE, files.RUN_FILE + files.PARTIAL_SUFFIX}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -101,7 +103,7 @@ class RunFolder:
         for row_type in self._written:
             records = files.read_records(self.path, row_type)
             with _saving(self.path):
-                files.replace_text(self.path / row_type.FILE, _lines(records))
+                files.replace_bytes(self.path / row_type.FILE, _lines(records).encode())
 
 
 def short_hash(value: object) -> str:
@@ -117,8 +119,13 @@ def _public(row: Row) -> files.Record:
     """Tools are named by the session. A row's other names are masked before planning, as they are its key."""
     if not isinstance(row, ChoiceRow):
         return vars(row)
-    chosen = row.chosen and public_text(row.chosen)
-    return vars(row) | {"expected": list(map(public_text, row.expected)), "chosen": chosen}
+    chosen = row.chosen and _public_tool(row.chosen)
+    return vars(row) | {"expected": list(map(_public_tool, row.expected)), "chosen": chosen}
+
+
+def _public_tool(name: str) -> str:
+    """Four digits of a hash keep apart tools that are masked alike, and tell nothing of a key."""
+    return name if (masked := public_text(name)) == name else f"{masked}-{short_hash(name)[:4]}"
 
 
 def _lines(records: Iterable[files.Record]) -> str:

@@ -17,6 +17,8 @@ from harness.results.rows import CellRow, CheckRow, ChoiceRow, ConditionValues, 
 MAX_RUN_DEPTH = 3
 """How many levels below a given folder a run folder is looked for."""
 
+ROW_TABLES = ("cells", "requests", "checks", "choices", "recalls")
+"""The frames of a `Run`."""
 _ROW_TYPES = (CellRow, RequestRow, CheckRow, ChoiceRow, RecallRow)
 _NUMBERS = (int, float, int | None, float | None)
 
@@ -116,6 +118,12 @@ def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
     frame["condition_id"] = pd.Series(list(map(condition_id, frame["condition"].tolist())), dtype=object)
     # A copy, or the columns of objects would keep alive the table of all values that they are views of.
     return frame.copy()
+
+
+def joined(frames: Iterable[tuple[int | str, pd.DataFrame]]) -> pd.DataFrame:
+    """Frames of one kind, each under its `run`. They are tidied as one, so that an axis has one type."""
+    parts = [frame.assign(run=run)[["run", *frame.columns]] for run, frame in frames]
+    return tidy(pd.concat(parts, ignore_index=True)) if parts else pd.DataFrame()
 
 
 def tidy(frame: pd.DataFrame) -> pd.DataFrame:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 LEVEL = 0.05
 _UPPER_TAIL = 1 - LEVEL / 2
-# For normal noise, the standard error of a median is at most this many times that of a mean.
-_MEDIAN_WIDENING = math.sqrt(math.pi / 2)
 
 
 @dataclass(frozen=True)
@@ -33,19 +31,11 @@ def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
     return low, high
 
 
-def total_estimate(sum_of_medians: float, repeat_totals: Sequence[float]) -> Estimate:
-    """Student's interval from whole repeats, since a slow spell delays neighbouring requests alike."""
-    repeats = len(repeat_totals)
-    if repeats < 2 or sum_of_medians <= 0:
-        return Estimate(sum_of_medians)
-    error = statistics.stdev(repeat_totals) / math.sqrt(repeats)
-    if repeats > 2:  # The median of two is their mean.
-        error *= _MEDIAN_WIDENING
-    return Estimate(sum_of_medians, student_quantile(_UPPER_TAIL, repeats - 1) * error / sum_of_medians)
-
-
 def covering_estimate(value: float, replicates: Sequence[float]) -> Estimate:
-    """Wide enough to hold Student's interval on the replicates, so that a bias of `value` counts too."""
+    """Wide enough to hold Student's interval on the replicates, so that a bias of `value` counts too.
+
+    A replicate is a whole replay, since a slow spell delays neighbouring requests alike.
+    """
     count = len(replicates)
     if count < 2 or value <= 0:
         return Estimate(value)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from harness.tools.definition import Tool
+from harness.tools.reading import BUILTIN_NAMES
 
 OPENCODE_QUESTION = "What did we do so far?"
 """What OpenCode sends in the user's name before a summary."""
@@ -128,6 +129,7 @@ SWE_AGENT = Agent(
 _UNKNOWN = Agent("", "", "")
 # A prompt can quote another agent's name, so the most particular signs come first.
 _AGENTS = (PI, CLAUDE_CODE, GPTME, OPENCODE, OPENHANDS, SWE_AGENT, CODEX, _UNKNOWN)
+OWN_TOOL_NAMES = frozenset(BUILTIN_NAMES).union(*(agent.tools.split() for agent in _AGENTS))
 
 
 def agent_of(prompt: str) -> Agent:

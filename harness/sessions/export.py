@@ -1,5 +1,6 @@
 """Requests as OpenAI chat bodies."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -55,3 +56,19 @@ def chat_message(message: Message) -> Json:
         calls = [call_wire(call.id, call.name, call.arguments) for call in message.calls]
         wire |= {"content": message.text or None, "tool_calls": calls}
     return wire
+
+
+def session_sha256(session: Session) -> str:
+    """Of what was read, not of the file, so that saving it with other line ends changes nothing."""
+    digest, previous = hashlib.sha256(), None
+    for request in session.requests:
+        changed = request.preamble is not previous
+        parts = [
+            changed and (chat_body(Request(request.preamble, (), None)), request.preamble.estimated_tokens),
+            len(request.messages),
+            request.compaction and request.compaction.summary,
+            [chat_message(message) for message in request.new_messages],
+        ]
+        digest.update(json.dumps(parts).encode())
+        previous = request.preamble
+    return digest.hexdigest()

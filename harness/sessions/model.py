@@ -119,9 +119,9 @@ class Request:
 class Session:
     name: str
     """Safe to publish: from the file's own name, never its folder or its text."""
-    requests: tuple[Request, ...]
+    requests: tuple[Request, ...] = field(repr=False)
     skipped_lines: int = 0
-    side_requests: tuple[Request, ...] = ()
+    side_requests: tuple[Request, ...] = field(default=(), repr=False)
     """A log's requests for titles and summaries, kept on its first session. They are not turns."""
     abandoned: bool = False
     """A branch that its user left. It starts in mid-conversation, so it is exported but not replayed."""

@@ -14,7 +14,18 @@ from harness.shipped import DATA
 from harness.tools.definition import Tool, ToolCategory
 
 # pi's own tools. A definition does not say where it came from, so its name has to.
-_BUILTIN = {"read", "bash", "edit", "write", "grep", "find", "ls", "powershell", "codemode", "tool_search"}
+BUILTIN_NAMES = {
+    "read",
+    "bash",
+    "edit",
+    "write",
+    "grep",
+    "find",
+    "ls",
+    "powershell",
+    "codemode",
+    "tool_search",
+}
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "schema")
 _CONFIG = re.compile(rb'"(mcpServers|servers|mcp)"\s*:|\[mcp_servers')
 _CONFIG_BYTES = 2**20
@@ -39,7 +50,7 @@ def _category(name: str, definition: Json) -> ToolCategory:
         return category
     if name.startswith("mcp__") or "inputSchema" in definition or "server" in definition:
         return "mcp_tools"
-    return "builtin_tools" if name in _BUILTIN else "custom_tools"
+    return "builtin_tools" if name in BUILTIN_NAMES else "custom_tools"
 
 
 def tools_from(value: Any, sent: bool = False) -> list[Tool]:

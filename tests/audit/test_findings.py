@@ -1,6 +1,7 @@
 import json
 import os
 import tomllib
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -41,6 +42,17 @@ def test_the_newest_preamble_is_shown_and_tools_are_judged_where_offered(tmp_pat
     assert tools["weather"].max_call_rate == pytest.approx(0.1246, abs=1e-3)
     assert cuts_of(audit)["unused-tools"].variant == {"without_tools": ["weather"]}
     assert "newest of 2 recorded preambles" in report(audit)
+
+
+def test_the_bound_on_unused_tools_holds_for_each_of_them(tmp_path):
+    audit = audit_of(save(tmp_path / "a.jsonl", log(steps(25), tools=lambda _: [*TOOLS, tool("other")])))
+    changes = {
+        "weather": {"offered_sessions": 10, "max_session_rate": 0.278},
+        "other": {"offered_requests": 200, "max_call_rate": 0.019},
+    }
+    tools = [replace(each, **changes.get(each.name, {})) for each in audit.tools]
+    text = " ".join(report(replace(audit, tools=tools)).split())
+    assert "at least 25 requests of 1 session." in text and "13.3% of requests, or 79.3% of sessions" in text
 
 
 def test_no_core_job_is_cut_and_a_twin_goes_only_where_another_stays(tmp_path):

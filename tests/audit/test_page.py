@@ -8,7 +8,6 @@ import pytest
 
 from harness.audit.as_json import json_chunks
 from harness.audit.display.public import public_audit
-from harness.report.owned import PLOT_NAME
 from tests.audit.making import ACCOUNT_A, TOOLS, audit_of, exchange, invoke, log, save, sections, steps, tool
 
 KEY = "sk-" + "a1B2" * 8
@@ -25,11 +24,18 @@ def test_the_page_holds_the_audits_figures(tmp_path):
     assert tables["cuts"]["seconds"].isna().all()
     assert (tmp_path / "index.html").read_text("utf-8").count("<img ") == 3
     assert "## What to cut\n\n![" in (tmp_path / "summary.md").read_text("utf-8")
-    assert all(PLOT_NAME.fullmatch(f"plots/{path.name}") for path in (tmp_path / "plots").iterdir())
     for name in ("index.html", "summary.md"):
         assert f"preamble is {found['preamble']['total_tokens']:,} tokens" in (tmp_path / name).read_text(
             "utf-8"
         )
+
+
+def test_an_agents_own_tool_keeps_its_name_where_nothing_defines_it(tmp_path):
+    calls = [exchange(0, name="Bash"), exchange(1, name="hunter2")]
+    assert list(public_audit(audit_of(save(tmp_path / "a.jsonl", log(calls)))).tool_calls) == [
+        "Bash",
+        "tool-1",
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -30,7 +30,7 @@ def test_a_run_ends_with_a_summary_and_plots_and_holds_nothing_private(tmp_path,
     (folder,) = (tmp_path / "results" / "local").iterdir()
     assert info(folder)["status"] == "complete" and info(folder)["models"][0]["sha256"]
     plots = {path.stem.partition("-")[2] for path in folder.glob("plots/*.png")}
-    assert {"prefill", "memory", "tool-choice"} <= plots
+    assert {"prefill", "memory", "timeline"} <= plots
     for path in filter(Path.is_file, folder.rglob("*")):
         assert not any(
             word.encode() in path.read_bytes() for word in ("hush-hush", "private-f", str(tmp_path.parent))

@@ -14,7 +14,7 @@ from tests.runs import FIX_BUG, write_scenario
 
 def identity(path):
     given = read_inputs(path, Options(), print)
-    return record.identity(record.describe(given, {}), given, Options())
+    return record.identity(record.describe(given, {}), given)
 
 
 def changed(before, after):

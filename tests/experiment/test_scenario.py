@@ -72,6 +72,13 @@ def test_an_unknown_suite_lists_the_known_ones():
         find_scenario("quikstart")
 
 
+@pytest.mark.parametrize("name", ["quickstart.toml", "~nobody-at-all.toml"])
+def test_a_missing_file_is_not_taken_for_a_suite_or_a_home(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match="There is no scenario"):
+        find_scenario(name)
+
+
 def test_the_suites_scale_to_a_large_window():
     assert {"quickstart", "tool-count", "cache-states", "duplicate-tools"} <= set(suite_names())
     suites = {name: read_scenario(find_scenario(name)).conditions(131_072) for name in suite_names()}

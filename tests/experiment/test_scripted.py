@@ -106,7 +106,7 @@ def null_accuracy(seed, sessions, turns, arms):
         found.append(
             Arm({"tool_count": arm}, "main", pd.DataFrame(rows, columns=columns).assign(prompt_tokens=1))
         )
-    return Accuracy("generate", found)
+    return Accuracy("generate", found, [])
 
 
 @pytest.mark.parametrize(("sessions", "turns"), [(200, 1), (6, 30)])
@@ -126,7 +126,9 @@ def test_a_cliff_is_placed_between_its_neighbours():
 
     arms = [arm(kind, size) for kind in ("relevant", "noisy") for size in (100, 500, 600, 900)]
     found = [
-        c for c in Accuracy("generate", arms).comparisons if c.difference.found and c.against != "baseline"
+        c
+        for c in Accuracy("generate", arms, []).comparisons
+        if c.difference.found and c.against != "baseline"
     ]
     assert [(c.arm.condition["fill_tokens"], c.against) for c in found] == [
         (600, "less full"), (600, "relevant"), (900, "relevant")

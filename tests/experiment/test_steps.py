@@ -86,7 +86,7 @@ def test_the_real_embedder_finds_by_meaning_and_every_cell_is_charged(smol):
 def test_what_is_missing_is_named(smol, monkeypatch):
     monkeypatch.setattr(embedding, "find_spec", lambda _: None)
     for fixed, remedy in [
-        ({"history": "retrieve"}, r"\[retrieve\]"),
+        ({"history": "retrieve"}, "pip install .onnxruntime"),
         ({"history": "compact", "summaries": "model"}, "runs no weights"),
         ({"user_steps": "mine"}, "runs no code"),
     ]:

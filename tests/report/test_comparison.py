@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -110,7 +111,7 @@ def test_only_what_loses_on_every_count_is_beaten(tmp_path):
     assert "session time and memory. No sure difference in tool choice." in text
     assert "poor is beaten by smart, on cold first token, warm first token," in text
     assert "unscored is not judged, for lack of tool choice." in text
-    assert "Best tool choice: smart. Its lead over poor is within noise" in text
+    assert "Best tool choice: smart. Within noise of it: poor" in text
     assert "Best session time: fast, beyond noise." in text
 
 
@@ -118,7 +119,7 @@ def test_a_lead_within_noise_beats_nothing(tmp_path):
     noisy = {"jitter": (0.9, 1, 1.1)}
     run = run_of(tmp_path, [*timed_rows("a", **noisy), *timed_rows("b", 1.05, peak_gib=1.02, **noisy)])
     assert set(frame(run)["mark"]) == {"unbeaten"}
-    assert "Best session time: a. Its lead over b is within noise." in prose(run)
+    assert "Best session time: a. Within noise of it: b." in prose(run)
 
 
 def test_a_slower_model_that_may_be_more_accurate_is_not_beaten(tmp_path):
@@ -147,6 +148,7 @@ def test_a_derived_time_has_the_error_of_its_own_kind_of_check(tmp_path):
         for number in range(3)
         for reused in (0, 900)
     ]
+    checks += [replace(row, condition={"kv_bits": 4}, measured_seconds=9.0) for row in checks]
     row = frame(run_of(tmp_path, [*timed_rows("m", jitter=[1], timing="derived"), *checks])).loc["m"]
     assert (row.cold_seconds_high, row.warm_seconds_high) == pytest.approx((5, 1.2))
     assert row.session_seconds_high == pytest.approx(4 + 3 * 1.2 + 8 * 1.1)
@@ -170,7 +172,9 @@ def test_intervals_hold_the_truth_at_least_95_times_in_100(bias):
         ({"sha": "edited"}, "the sessions replayed: both are s (4 turns), but not the same"),
         ({"model": {"window_tokens": 4096}}, "the window: 4,096 against 8,192"),
         ({"model": {"baseline": {"kv_bits": 8}}}, "the baseline: kv_bits is 8 against unset"),
-        ({"model": {"budget_bytes": GIB, "budget_source": "--budget"}}, "the memory budget: 1.00 GiB"),
+        ({"invocation": {"budget_bytes": GIB}}, "the memory budget: 1.00 GiB"),
+        ({"invocation": {"files": {"tools": "abc"}}}, "a --tools file against the catalogue"),
+        ({"sessions": [{"name": "copy", "requests": 4, "sha256": "abc"}]}, "the sessions replayed: copy"),
         ({"model": {"server": {"kind": "llama-server", "local": False}}}, "a server's unrecorded machine"),
     ],
 )
@@ -195,6 +199,10 @@ def test_the_same_weights_timed_in_one_run_and_scored_in_another_are_one_row(tmp
     assert frame(scored, timed)[["run", "session_seconds", "accuracy"]].values.tolist() == [[2, 15, 0.6]]
     namesake = run_of(tmp_path / "c", timed_rows("m"), {"sha256": "other weights"})
     assert len(frame(scored, namesake)) == 2
+    assert frame(timed, scored, run_of(tmp_path / "d", timed_rows("m")))["accuracy"].tolist() == [0.6, 0.6]
+    assert "Tool choice is from run 1." in prose(scored, timed)
+    crowded = run_of(tmp_path / "e", timed_rows("m"), {"baseline": {"tool_count": 40}})
+    assert frame(scored, crowded)["accuracy"].tolist() == [0.6, pd.NA]
 
 
 def test_a_model_that_failed_gets_no_times_and_shortens_no_other(tmp_path):
@@ -211,6 +219,61 @@ def test_a_turn_that_overflows_one_tokenizer_is_left_out_for_all(tmp_path):
     run = run_of(tmp_path, [*timed_rows("a"), *timed_rows("b", turns=3), *overflow])
     assert frame(run)["session_seconds"].tolist() == [12, 12]
     assert "Over 3 of 4 turns in 1 session." in prose(run)
+
+
+def test_a_much_smaller_window_shortens_no_other_row(tmp_path):
+    overflow = [request(model="b", condition=FRESH, request=turn, outcome="overflow") for turn in (2, 3)]
+    run = run_of(tmp_path, [*timed_rows("a"), *timed_rows("b", turns=2), *overflow])
+    assert frame(run)["session_seconds"].tolist() == [15, pd.NA]
+
+
+def test_a_lead_that_drift_could_explain_is_noise_however_steady_the_repeats(tmp_path):
+    run = run_of(tmp_path, [*timed_rows("a", jitter=(1, 1, 1)), *timed_rows("b", 1.08, jitter=(1, 1, 1))])
+    assert "Best session time: a. Within noise of it: b." in prose(run)
+
+
+def test_timings_taken_on_a_busy_machine_beat_nothing(tmp_path):
+    warnings = ["Some timings of b were taken while the machine was busy."]
+    run = run_of(
+        tmp_path, [*timed_rows("a"), *timed_rows("b", 2)], warnings=warnings, scenario={"repeats": 3}
+    )
+    assert set(frame(run)["mark"]) == {"unbeaten"}
+    assert "Its lead over b is untested." in prose(run) and "b: Some timings were taken" in prose(run)
+
+
+def test_a_server_keeps_its_waits_through_a_compaction_and_is_not_tested_against_an_engine(tmp_path):
+    served = [replace(row, decode_seconds=None, prefill_clock="server") for row in timed_rows("b", 3)]
+    served += [replace(row, kind="summary") for row in served if row.request == 2]
+    server = run_of(tmp_path / "b", served, {"server": {"kind": "llama-server", "local": True}})
+    runs = run_of(tmp_path / "a", timed_rows("a")), server
+    assert frame(*runs)["warm_seconds"].tolist() == [1, 4]
+    assert "Best warm first token: a. Its lead over b is untested" in prose(*runs)
+    assert "b: Waits leave out the decoding of summaries" in prose(*runs)
+
+
+def test_a_model_that_was_scored_on_few_of_its_decisions_has_no_accuracy(tmp_path):
+    few = [row if n < 10 else replace(row, outcome="overflow") for n, row in enumerate(scored_rows("b", 10))]
+    run = run_of(tmp_path, [*scored_rows("a", 70), *few, *scored_rows("smaller sample", 20, 40)])
+    assert frame(run)["accuracy"].tolist() == [0.7, pd.NA, 0.5]
+    assert "b: No tool choice, since only 10 of its decisions were scored (overflow)." in prose(run)
+
+
+def test_a_window_that_only_more_free_memory_made_larger_is_no_lead(tmp_path):
+    runs = [
+        run_of(
+            tmp_path / name, timed_rows(name), {"budget_bytes": gib * GIB, "max_window_tokens": gib * 1024}
+        )
+        for name, gib in (("a", 20), ("b", 12))
+    ]
+    assert set(frame(*runs)["mark"]) == {"unbeaten"}
+    assert "The memory budget went from 12.00 GiB to 20.00 GiB" in prose(*runs)
+
+
+def test_a_repeat_that_failed_is_said(tmp_path):
+    failed = request(condition=FRESH, request=3, repeat=3, outcome="out_of_memory")
+    assert "Left out: 1 failed request (out_of_memory)." in prose(
+        run_of(tmp_path, [*timed_rows("m"), failed])
+    )
 
 
 def test_a_compaction_is_part_of_its_turns_wait(tmp_path):

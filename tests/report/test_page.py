@@ -90,7 +90,8 @@ def page(tmp_path_factory):
     blocks = [wide, *naming(PLANTED), Code(f"{PLANTED}\n{LONG}"), Image(PLANTED, "plots/a.png")]
     for level in (2, 2, 2, 3):
         blocks += [Heading(LONG, level), *naming(LONG)[1:]]
-    publish(blocks, out)
+    board, out = out, tmp_path_factory.mktemp("page")
+    publish(blocks, board, out)
     return Path(shutil.copy(out / "index.html", tmp_path_factory.mktemp("a b")))
 
 

@@ -46,25 +46,25 @@ def test_numbers_stay_numbers(numbers):
     ]
 
 
-def test_nested_values_become_columns_or_json():
+def test_nested_values_become_json():
     frame = pd.DataFrame(
         {
-            "condition": [{"cache": "=warm", "tools": ["a", "b"], "n": -2}, None, {"n": 3}],
+            "condition": [{"cache": "=warm"}, None, ["a", "b"]],
             "tokens": [837, np.nan, -1],
         },
         index=[7, 7, 2],
     )
     assert rows_of(frame) == [
-        ["condition.cache", "condition.tools", "condition.n", "tokens"],
-        ["'=warm", '["a", "b"]', "-2", "837"],
-        ["", "", "", ""],
-        ["", "", "3", "-1"],
+        ["condition", "tokens"],
+        ['{"cache": "=warm"}', "837"],
+        ["", ""],
+        ['["a", "b"]', "-1"],
     ]
 
 
 def test_pandas_reads_it_back():
     frame = pd.DataFrame({"model": ["模型, one", 'b "c"'], "seconds": [-0.1, np.nan], "best": [True, False]})
-    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(to_csv(frame.set_index("model")).encode())), frame)
+    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(to_csv(frame).encode())), frame)
 
 
 def test_a_table_of_no_rows_keeps_its_header():

@@ -8,10 +8,9 @@ import pytest
 from harness.errors import UserError
 from harness.report.document import Folded, Heading, Image
 from harness.report.owned import LIST_FILE, digest
-from harness.report.publish import check_writable, publish
+from harness.report.publish import drawing_board, publish
 
 WRITTEN = ["index.html", "summary.md", "rows.csv", "scenario.toml", "plots/model1-memory.png", LIST_FILE]
-UNLISTED = "# Title\n\n1 session on a CPU, 2 cores.\n\n![Plot](plots/model1-window.png)\n"
 
 
 def put(folder, name, text):
@@ -19,16 +18,13 @@ def put(folder, name, text):
     (folder / name).write_text(text)
 
 
-def draw(out, kind, text):
-    check_writable(out, ["rows.csv", "scenario.toml"])
-    for suffix in ("png", "svg"):
-        put(out, f"plots/model1-{kind}.{suffix}", text)
-    return Image("Plot", f"plots/model1-{kind}.png")
-
-
 def report(out, title="First", kind="memory", table="rows"):
-    blocks = [Heading(title, 1), Folded("More", [draw(out, kind, title)])]
-    publish(blocks, out, tables={table: pd.DataFrame({"n": [1]})}, files={"scenario.toml": f"# {title}\n"})
+    with drawing_board(out) as board:
+        for suffix in ("png", "svg"):
+            put(board, f"plots/model1-{kind}.{suffix}", title)
+        blocks = [Heading(title, 1), Folded("More", [Image("Plot", f"plots/model1-{kind}.png")])]
+        tables = {table: pd.DataFrame({"n": [1]})}
+        publish(blocks, board, out, tables=tables, files={"scenario.toml": f"# {title}\n"})
 
 
 def contents(folder):
@@ -60,17 +56,10 @@ def test_a_users_file_is_refused_before_anything_is_written(tmp_path, name, edit
     assert contents(tmp_path) == before
 
 
-def test_publishing_checks_for_itself(tmp_path):
-    put(tmp_path, "a.toml", "mine")
-    with pytest.raises(UserError, match="would be lost"):
-        publish([], tmp_path, files={"a.toml": "ours"})
-    assert contents(tmp_path) == {"a.toml": b"mine"}
-
-
 def test_a_stale_file_that_was_edited_stays(tmp_path):
     report(tmp_path)
     put(tmp_path, "rows.csv", "mine")
-    publish([], tmp_path)
+    publish([], tmp_path, tmp_path)
     assert sorted(contents(tmp_path)) == ["index.html", LIST_FILE, "rows.csv", "summary.md"]
 
 
@@ -82,28 +71,19 @@ def test_other_line_endings_are_no_edit(tmp_path):
     assert (tmp_path / "scenario.toml").read_text() == "# Second\n"
 
 
-def test_a_report_that_was_stopped_while_drawing_can_be_repeated(tmp_path):
-    for title in ("First", "Second"):
-        draw(tmp_path, "memory", "half")
-        report(tmp_path, title)
-        assert (tmp_path / "plots/model1-memory.png").read_text() == title
+def test_a_report_that_was_stopped_half_way_can_be_repeated(tmp_path, monkeypatch):
+    def stop_at_the_page(path, content):
+        if path.name == "index.html":
+            raise KeyboardInterrupt
+        path.write_bytes(content)
 
-
-def test_a_run_folder_with_a_summary_and_no_list_is_reported_in_place(tmp_path):
-    for name in ("run.json", "summary-details.md", "plots/model1-window.png", "plots/model1-window.svg"):
-        put(tmp_path / "run", name, "{}")
-    put(tmp_path / "run", "summary.md", UNLISTED)
-    report(tmp_path / "run")
-    report(tmp_path / "fresh")
-    assert contents(tmp_path / "run") == contents(tmp_path / "fresh") | {"run.json": b"{}"}
-
-
-@pytest.mark.parametrize("files", [{"summary.md": UNLISTED}, {"summary.md": "# Notes\n", "run.json": "{}"}])
-def test_any_other_unlisted_summary_is_the_users(tmp_path, files):
-    for name, text in files.items():
-        put(tmp_path, name, text)
-    with pytest.raises(UserError, match=r"summary\.md"):
-        check_writable(tmp_path)
+    report(tmp_path / "again")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("harness.report.owned.replace_bytes", stop_at_the_page)
+        report(tmp_path / "again", "Stopped", "window")
+    for out in ("again", "fresh"):
+        report(tmp_path / out, "Second", "prefill")
+    assert contents(tmp_path / "again") == contents(tmp_path / "fresh")
 
 
 def test_nothing_outside_the_folder_is_touched(tmp_path):

@@ -59,14 +59,9 @@ def test_every_plot_carries_the_caveats_keeps_names_as_text_and_stays_on_the_pag
         assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 255, f"{kind} is cut off"
 
 
-def test_only_our_own_stale_files_go_and_a_single_bar_is_no_plot(tmp_path):
-    kept = ["comparison-speed.png", "model1-memory-for-my-post.png"]
-    (tmp_path / "plots").mkdir()
-    for name in ("model1-memory.png", "model7-window.svg", *kept):
-        (tmp_path / "plots" / name).touch()
+def test_a_single_bar_is_no_plot(tmp_path):
     rows = [choice(), request(prefill_seconds=1.0, timing="measured", peak_bytes=2**28, memory="measured")]
     assert write_plots([model_of(tmp_path / "run", rows)], tmp_path) == [[]]
-    assert sorted(file.name for file in (tmp_path / "plots").iterdir()) == kept
 
 
 @pytest.mark.parametrize("helper_fails", [False, True])

@@ -44,7 +44,7 @@ def planned(monkeypatch):
     def plan(scenario, options):
         inputs = read_inputs(scenario, options, lambda _: None)
         info = record.describe(inputs, {})
-        raise Planned(info | {"identity": record.identity(info, inputs, options)})
+        raise Planned(info | {"identity": record.identity(info, inputs)})
 
     def run(words):
         with pytest.raises(Planned) as found:

@@ -19,8 +19,8 @@ def test_prefill_is_the_sum_of_each_requests_median(tmp_path):
         ["4.00 s"],
     )
     assert columns["share of compute"] == ["75%"]
-    # The repeats total 31, 13 and 5: 4.303 * 13.317 / sqrt(3) * 1.2533 / 6.
-    assert columns["95% interval"] == ["±691%"]
+    # The repeats total 31, 13 and 5: (4.303 * 13.317 / sqrt(3) + 16.33 - 6) / 6.
+    assert columns["95% interval"] == ["±724%"]
     assert "(measured, 3 repeats)" in prose(tmp_path)
 
 

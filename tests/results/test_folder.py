@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from harness.errors import UserError
 from harness.results.folder import RunFolder
 from harness.results.rows import CellRow, ChoiceRow, RequestRow
-from tests.results.synthetic import cell, request
+from tests.results.synthetic import cell, choice, request
 
 IDENTITY = {"scenario": "a", "models": "b"}
 
@@ -205,3 +205,13 @@ def test_a_damaged_line_is_named(tmp_path, line):
         (tmp_path / "cells.jsonl").write_text(f"{json.dumps(vars(cell()))}\n{line}\n")
         with pytest.raises(UserError, match=r"Line 2 of .*cells\.jsonl"):
             folder.rows(CellRow)
+
+
+def test_tools_that_are_masked_alike_stay_apart(tmp_path):
+    first, second = ("sk-" + letter * 20 for letter in "ab")
+    with RunFolder.open(tmp_path, {}, {}) as folder:
+        folder.append(choice(expected=[first], chosen=second))
+        (row,) = folder.rows(ChoiceRow)
+    assert (
+        row.chosen.startswith("KEY-") and row.expected[0].startswith("KEY-") and [row.chosen] != row.expected
+    )

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from harness.results.intervals import Estimate, ratio_estimate, total_estimate, wilson_interval
+from harness.results.intervals import Estimate, covering_estimate, ratio_estimate, wilson_interval
 
 
 @given(st.integers(0, 500), st.integers(0, 500))
@@ -15,7 +15,7 @@ def test_wilson_agrees_with_scipy(successes, failures):
 
 
 def test_one_repeat_gives_no_interval():
-    assert total_estimate(3.0, [3.0]) == Estimate(3.0, None)
+    assert covering_estimate(3.0, [3.0]) == Estimate(3.0, None)
     assert ratio_estimate(Estimate(3.0), Estimate(2.0, 0.1)) == Estimate(1.5, None)
 
 
@@ -32,6 +32,6 @@ def test_the_interval_covers_the_true_total(repeats, drift):
     hits = []
     for _ in range(600):
         times = truth * seeded.normal(1, 0.05, (repeats, 20)) * seeded.normal(1, drift, (repeats, 1))
-        total = total_estimate(np.median(times, axis=0).sum(), times.sum(axis=1).tolist())
+        total = covering_estimate(np.median(times, axis=0).sum(), times.sum(axis=1).tolist())
         hits.append(abs(total.value - truth.sum()) <= total.margin * total.value)
-    assert 0.92 < np.mean(hits) < 0.98
+    assert 0.92 < np.mean(hits) < 0.995

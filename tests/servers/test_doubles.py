@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.engines.servers.server import same_model, short_name
 from harness.experiment.dry_run import preview
 from harness.experiment.inputs import Options
 from harness.report.model import split_by_model
@@ -207,3 +208,21 @@ def test_a_dry_run_sends_no_session(tmp_path):
     assert [cell.row.outcome for cell in seen.cells] == ["ok", "unsupported"]
     assert "Expected duration" in done.stdout, done.stderr
     assert not any(b"zqprivate" in each.body for each in server.received)
+
+
+@pytest.mark.parametrize(
+    ("listed", "published"),
+    [
+        ("hf.co/ann/model-GGUF:Q4_0", "ann/model-GGUF:Q4_0"),
+        ("client/model.gguf", "model.gguf"),
+        ("a/b", "a/b"),
+    ],
+)
+def test_a_models_name_keeps_its_owner_and_loses_its_folder(listed, published):
+    assert short_name(listed) == published and same_model(published, listed)
+    assert not same_model("hf.co/bob/model-GGUF:Q4_0", listed)
+
+
+def test_counting_for_a_server_names_the_template_that_counted(tmp_path):
+    with serving(Double()) as server:
+        assert info(run(tmp_path, server.url, measure=["tokens"]))["models"][0]["template"] != "server"

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from harness.audit.counting import Basis
+from harness.report import labels
 from harness.report.document import Table
 from harness.units import printable
 
 WIDTH = 100
 ROWS = 12
-_CATEGORIES = {"builtin_tools": "built-in tools", "mcp_tools": "MCP tools", "template": "template overhead"}
 
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], keys: int = 1) -> Table:
@@ -29,8 +29,7 @@ def clipped(name: str, width: int = 32) -> str:
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(clipped(name, 64) for name in names[:most]) + rest
+    return labels.listed([clipped(name, 64) for name in names], most)
 
 
 def number(value: float | None) -> str:
@@ -39,10 +38,6 @@ def number(value: float | None) -> str:
 
 def share(fraction: float) -> str:
     return f"{fraction:.1%}" if fraction >= 0.001 or fraction <= 0 else "<0.1%"
-
-
-def category(name: str) -> str:
-    return _CATEGORIES.get(name, name.replace("_", " "))
 
 
 def place(session: str, request: int, sessions: int) -> str:

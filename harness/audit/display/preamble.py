@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from harness.audit.at_rest import STAND_IN
-from harness.audit.display.layout import ROWS, category, clipped, listed, number, share, table
+from harness.audit.display.layout import ROWS, clipped, listed, number, share, table
 from harness.audit.findings import Audit
 from harness.audit.tools import MIN_REPLIES, GivenTool, ToolCost
 from harness.report.document import Block, Bullets, Heading, Paragraph
-from harness.report.labels import counted
+from harness.report.labels import category_label, counted
 
 AT_REST = Heading("The window at rest", 2)
 
@@ -23,7 +23,7 @@ def at_rest(audit: Audit) -> Iterator[Block]:
             f"This is the newest{of_many}: that of request #{preamble.request} of {preamble.session}."
         )
     rows: list[tuple[str, int | None, str]] = [
-        (category(name), n, _largest_in(name, audit))
+        (category_label(name), n, _largest_in(name, audit))
         for name, n in preamble.categories.items()
         if name != STAND_IN
     ]
@@ -105,12 +105,13 @@ def _never_called(tools: list[ToolCost]) -> Iterator[str]:
     for enough in (True, False):
         if not (group := [tool for tool in tools if tool.unused == enough]):
             continue
-        weakest = min(group, key=lambda tool: tool.offered_requests)
-        least = "at least " if len({tool.offered_requests for tool in group}) > 1 else ""
-        offered = counted(weakest.offered_requests, "request"), counted(weakest.offered_sessions, "session")
+        offers = {tool.offered_requests for tool in group}, {tool.offered_sessions for tool in group}
+        least = "at least " if max(map(len, offers)) > 1 else ""
+        offered = counted(min(offers[0]), "request"), counted(min(offers[1]), "session")
         text = f"Never called: {_size(group)}, offered in {least}{' of '.join(offered)}. "
         if enough:
-            requests, sessions = share(weakest.max_call_rate or 1), share(weakest.max_session_rate or 1)
+            requests = share(max(tool.max_call_rate or 1 for tool in group))
+            sessions = share(max(tool.max_session_rate or 1 for tool in group))
             yield (
                 f"{text}At 95% confidence each could still be wanted in up to {requests} of requests, "
                 f"or {sessions} of sessions."
@@ -133,7 +134,7 @@ def comparison(audit: Audit) -> Iterator[Block]:
         ("section", against.sections[:ROWS]),
         ("tool", against.tools[:ROWS]),
     ):
-        name = category if kind == "category" else clipped
+        name = category_label if kind == "category" else clipped
         if rows := [
             [name(p.name), number(p.tokens), number(p.against_tokens), f"{p.change_tokens:+,}"] for p in pairs
         ]:

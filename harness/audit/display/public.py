@@ -17,11 +17,12 @@ from harness.audit.results import Group, Result, Results
 from harness.audit.tools import ToolCost
 from harness.privacy import public_model_name, public_text
 from harness.prompts.spans import MESSAGE_CATEGORIES, TEMPLATE
+from harness.sessions.agents import OWN_TOOL_NAMES
 from harness.sessions.sections import section
 
 _NOTE = (
-    "Sessions and extensions' sections are numbered here, and only well-known commands are named. "
-    "The terminal report has their names."
+    "Sessions, extensions' sections and tools that nothing defines are numbered here, and only well-known "
+    "commands are named. The terminal report has their names."
 )
 # Any other first word of a command may be the name of a private script, or no program at all.
 _COMMON_PROGRAMS = (
@@ -79,6 +80,7 @@ class _Names:
         self._extension, self._tool = _numbering("extension"), _numbering("tool")
         compared = found.against.tools if found.against else []
         self._defined = {tool.name for tools in (found.tools, found.given_tools, compared) for tool in tools}
+        self._defined |= OWN_TOOL_NAMES
 
     def section(self, name: str) -> str:
         if name.startswith(_OF_TOOL):

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from harness.audit.cuts import Cut
 from harness.audit.display import history, preamble
-from harness.audit.display.layout import WIDTH, category, counted_with, listed, number, share, table
+from harness.audit.display.layout import WIDTH, counted_with, listed, number, share, table
 from harness.audit.findings import Audit
 from harness.audit.newest import HOW_TO_CAPTURE
 from harness.report.document import Block, Bullets, Heading, Paragraph, to_text
-from harness.report.labels import counted
+from harness.report.labels import category_label, counted
 from harness.units import format_bytes, format_seconds
 
 CUTS = Heading("What to cut", 2)
@@ -90,7 +90,8 @@ def _cuts(audit: Audit) -> Iterator[Block]:
     yield table("Prefilled tokens are totals over these requests. No token counts twice.", headers, rows, 2)
     yield Bullets([f"{cut.name}: {_advice(cut, audit)}" for cut in cuts])
     piles = [
-        f"{pile} {sum(parts.values()):,} ({', '.join(f'{category(c)} {n:,}' for c, n in parts.items())})"
+        f"{pile} {sum(parts.values()):,} "
+        f"({', '.join(f'{category_label(c)} {n:,}' for c, n in parts.items())})"
         for pile, parts in audit.piles.items()
         if parts
     ]

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from harness.engines.servers.server import Chat, Server
+from harness.engines.servers.server import HELLO, Server
 from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
-from harness.sessions.model import Message, Preamble
 
 MODELS_PATH = "/api/v1/models"
 
@@ -27,5 +26,5 @@ class LmStudio(Server):
     def _learn(self, entry: Json) -> None:
         if self.model_id not in self._loaded():
             # Loads it as an agent's first request would, with the settings saved for it.
-            self.send(Chat(Preamble((), ()), (Message("user", "Hello."),)))
+            self.send(HELLO)
         self.window_tokens = as_count(self._loaded().get(self.model_id, {}).get("context_length")) or None

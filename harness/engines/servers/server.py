@@ -14,6 +14,7 @@ from harness.engines.servers.process import ServerProcess, find_process
 from harness.errors import UserError
 from harness.jsonvalues import Json, as_count, as_object, as_objects, as_text
 from harness.models.model import Engine, Model
+from harness.models.names import HUB_PREFIX
 from harness.sessions.chat import reasoning_of
 from harness.sessions.export import chat_message
 from harness.sessions.model import Message, Preamble
@@ -50,6 +51,10 @@ class Reply:
     prefill_seconds: float | None = None
     first_token_seconds: float = 0.0
     total_seconds: float = 0.0
+
+
+HELLO = Chat(Preamble((), ()), (Message("user", "Hello."),))
+"""The least request, to make a server load its model."""
 
 
 class Server:
@@ -167,8 +172,11 @@ def seconds_or_none(owner: Json, key: str, per_second: float = 1) -> float | Non
 
 def short_name(name: str) -> str:
     """Safe to publish: of a path, only the last part."""
+    # Ollama names a hub's model hf.co/OWNER/REPO, and two owners' files of one name differ.
+    name = HUB_PREFIX.sub("", name)
     parts = name.replace("\\", "/").rstrip("/").split("/")
-    return parts[-1] if len(parts) > 2 or parts[0] in ("", ".", "..", "~") else name
+    is_path = len(parts) > 2 or parts[0] in ("", ".", "..", "~") or name.lower().endswith(".gguf")
+    return parts[-1] if is_path else name
 
 
 def same_model(asked: str, name: str) -> bool:

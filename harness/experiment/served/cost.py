@@ -28,11 +28,7 @@ def supported(sender: Sender, allow_unload: bool) -> Plan:
 
     def checked(cell: Cell) -> Cell:
         reason = cell.steps and _obstacle(cell, sender, allow_unload)
-        return (
-            replace(cell, row=replace(cell.row, outcome="unsupported", reason=reason), steps=())
-            if reason
-            else cell
-        )
+        return cell.skipped("unsupported", reason) if reason else cell
 
     return replace(sender.plan, cells=tuple(map(checked, sender.plan.cells)))
 

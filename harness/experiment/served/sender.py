@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.context.filler import filler
 from harness.engines.servers.client import Failure, ServerFailed, UnparsedReply
-from harness.engines.servers.server import Chat, Reply
+from harness.engines.servers.server import HELLO, Chat, Reply
 from harness.errors import UserError
 from harness.experiment.plan import Plan
 from harness.experiment.progress import Progress
@@ -27,8 +27,7 @@ _EXCHANGE = (
     Message("assistant", "I will look.", calls=(ToolCall("call00001", "read", {"path": "stock.py"}),)),
     Message("tool", "def total():\n        return 1234567 * 0.25  # größer, 合計\n", call_id="call00001"),
 )
-_HELLO = Chat(Preamble((), ()), (Message("user", "Hello."),))
-_HELLO_SECONDS = 60
+HELLO_SECONDS = 60
 _COUNT_SLACK_TOKENS = 3
 _LEAD_CHARS = 600  # that a template may write before anything of ours
 
@@ -124,7 +123,7 @@ class Sender:
         if not self._in_doubt:
             return
         try:
-            self.server.send(_HELLO, limit_seconds=_HELLO_SECONDS)
+            self.server.send(HELLO, limit_seconds=HELLO_SECONDS)
         except ServerFailed:
             raise UserError(
                 f"{self.plan.model.name} has stopped answering. Finished rows are saved: "

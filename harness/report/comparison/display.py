@@ -5,10 +5,11 @@ from itertools import combinations
 
 from harness.report.choices import rate_label
 from harness.report.comparison import Comparison
+from harness.report.comparison.caveats import caveats
 from harness.report.comparison.entries import Entry
 from harness.report.comparison.figures import TIMES
 from harness.report.comparison.likeness import obstacles
-from harness.report.comparison.sentences import STAR, caveats, headline, method, sample_of, verdicts
+from harness.report.comparison.sentences import STAR, headline, method, sample_of, verdicts
 from harness.report.comparison.standing import COUNTS, SIZES, Group
 from harness.report.document import Block, Bullets, Folded, Heading, Image, Paragraph, Table
 from harness.report.durations import seconds_format
@@ -83,7 +84,7 @@ def _times(group: Group, name: str) -> list[str | None]:
 
 
 def _answer_row(group: Group, entry: Entry) -> TableRow:
-    costs, scored = group.costs[entry], entry.scored
+    costs, scored = group.costs[entry], group.scored(entry)
     share = costs.times.get("prefill_share")
     labelled = all(each.scored.accuracy.labelled for each in group.entries if each.scored)
     return {
@@ -119,4 +120,4 @@ def _difference(group: Group, one: Entry, other: Entry, count: str) -> str | Non
     figure = f"{100 * lead.value:+.1f}" if count == "accuracy" else f"{ours / theirs:.2f}x" if theirs else "-"
     if lead.sure:
         return f"{figure} {'better' if lead.value > 0 else 'worse'}"
-    return f"{figure} {'equal' if count in SIZES else 'untested' if lead.margin is None else 'noise'}"
+    return f"{figure} {'untested' if lead.margin is None else 'equal' if count in SIZES else 'noise'}"

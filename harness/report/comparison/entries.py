@@ -1,14 +1,20 @@
 """The rows of a comparison: a model on a machine, with the run that timed it and the one that scored it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import pandas as pd
+
+from harness.context.condition import Condition
+from harness.experiment.asking import COST_AXES
 from harness.report.accuracy import Accuracy, Arm, accuracies
-from harness.report.labels import machine_label
+from harness.report.labels import listed, machine_label
 from harness.report.model import ModelResults
 from harness.results.rows import ConditionValues
+
+_ENGINE_AXES = ("kv_bits", "prefill_step_tokens")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +49,19 @@ class Timed:
     @property
     def main(self) -> str | None:
         return self.kept or self.cold
+
+    def rows(self, *conditions: str | None) -> pd.DataFrame:
+        rows = self.model.run.requests
+        return rows[rows["condition_id"].isin(conditions)]
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """Those of the baseline's profile. Other engine settings have their own."""
+        checks, first = self.model.run.checks, next(iter(self.model.conditions.values()), {})
+        alike = [
+            all(each.get(axis) == first.get(axis) for axis in _ENGINE_AXES) for each in checks["condition"]
+        ]
+        return checks.loc[alike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,27 +106,44 @@ class Entry:
 
 
 def baseline_axes(model: ModelResults) -> ConditionValues:
-    """The axes that the baseline sets. A run that did not note them has them in its scenario, as typed."""
-    typed = (model.run.info.get("scenario") or {}).get("fixed") or {}
-    first = next(iter(model.conditions.values()), {})
-    axes: ConditionValues = model.info.get("baseline", typed | first)
-    return {axis: value for axis, value in axes.items() if axis != "variant"}
+    """Those not at their defaults. A run that did not note them has them in its scenario, as typed."""
+    typed = (model.scenario.get("fixed") or {}) | next(iter(model.conditions.values()), {})
+    fields = Condition.model_fields
+    changed = {
+        axis: value for axis, value in typed.items() if axis in fields and value != fields[axis].default
+    }
+    return dict(model.info.get("baseline", changed))
+
+
+def prompt_settings(model: ModelResults) -> ConditionValues:
+    """All that the scenario sets which can change an answer."""
+    axes = {axis: value for axis, value in baseline_axes(model).items() if axis not in COST_AXES}
+    return axes | dict(model.scenario.get("template_variables") or {})
+
+
+def names_of(entries: Iterable[Entry]) -> str:
+    return listed([entry.label for entry in entries])
 
 
 def find_entries(runs: Sequence[Sequence[ModelResults]]) -> list[Entry]:
-    entries: list[Entry] = []
-    for number, model in ((number, model) for number, run in enumerate(runs, start=1) for model in run):
-        measure = (model.run.info.get("scenario") or {}).get("measure") or []
-        timed = Timed(model) if model.timed or "cost" in measure else None
-        new = Entry("", {number: model}, timed, _scored(model))
-        if not (new.timed or new.scored):
-            continue
-        place = next((i for i, old in enumerate(entries) if _complete_each_other(old, new)), None)
-        if place is None:
-            entries.append(new)
-        else:
-            first, second = (new, entries[place]) if timed else (entries[place], new)
-            entries[place] = Entry("", first.models | second.models, first.timed, second.scored)
+    found = []
+    for number, run in enumerate(runs, start=1):
+        for model in run:
+            timed = Timed(model) if model.timed or "cost" in (model.scenario.get("measure") or []) else None
+            found.append(Entry("", {number: model}, timed, _scored(model)))
+    lenders = [entry for entry in found if entry.scored and not entry.timed]
+    loans = {
+        entry: next((lender for lender in lenders if _answers_alike(entry.model, lender.model)), None)
+        for entry in found
+        if entry.timed and not entry.scored
+    }
+    entries = [
+        replace(entry, models=entry.models | lender.models, scored=lender.scored)
+        if (lender := loans.get(entry))
+        else entry
+        for entry in found
+        if (entry.timed or entry.scored) and entry not in loans.values()
+    ]
     return [replace(entry, label=label) for entry, label in zip(entries, _labels(entries), strict=True)]
 
 
@@ -120,13 +156,10 @@ def _scored(model: ModelResults) -> Scored | None:
     return None
 
 
-def _complete_each_other(one: Entry, other: Entry) -> bool:
-    """The same weights, timed by one and scored by the other. A name alone does not show that."""
-    if (one.timed and other.timed) or (one.scored and other.scored) or one.run_number == other.run_number:
-        return False
-    ours, theirs = ([entry.model.info.get(key) for key in ("sha256", "engine")] for entry in (one, other))
-    kv_bits = {baseline_axes(entry.model).get("kv_bits", 16) for entry in (one, other)}
-    return bool(ours[0]) and ours == theirs and len(kv_bits) == 1
+def _answers_alike(one: ModelResults, other: ModelResults) -> bool:
+    """The same weights, which a name alone does not show, prompted in the same way."""
+    ours, theirs = ([each.info.get(key) for key in ("sha256", "engine", "template")] for each in (one, other))
+    return bool(ours[0]) and ours == theirs and prompt_settings(one) == prompt_settings(other)
 
 
 def _labels(entries: Sequence[Entry]) -> list[str]:

@@ -14,6 +14,8 @@ from harness.results.intervals import Estimate, covering_estimate
 
 Turns = frozenset[tuple[str, int]]
 TIMES = ("cold_seconds", "warm_seconds", "session_seconds", "prefill_share")
+EXCUSED_SHARE = 0.1
+"""How much of the turns or decisions that others completed an entry may lack, and still be compared."""
 _TURN = ["session", "request"]
 _REQUEST = [*_TURN, "kind"]
 _SECONDS = ["prefill_seconds", "decode_seconds", "load_seconds"]
@@ -26,6 +28,8 @@ class Costs:
     times: dict[str, Estimate] = field(default_factory=dict)
     """By the names in TIMES."""
     timing: str | None = None
+    clock: str | None = None
+    """Whose clock timed a server. None for an engine in our own process."""
     peak_bytes: float | None = None
     headroom_bytes: float | None = None
     memory: str | None = None
@@ -38,8 +42,14 @@ def group_costs(group: Sequence[Entry]) -> dict[Entry, Costs]:
     timed = {entry: entry.timed for entry in group if entry.timed}
     done = {entry: _done(each.model, each.main) for entry, each in timed.items()}
     reached: Turns = frozenset().union(*done.values())
-    # Tokenizers differ in where a prompt overflows. Any other failure is the entry's own.
-    whole = [e for e, each in timed.items() if done[e] and done[e] | _overflowed(each) >= reached]
+    # Tokenizers differ a little in where a prompt overflows. Any other loss is the entry's own.
+    whole = [
+        entry
+        for entry, each in timed.items()
+        if done[entry]
+        and (lost := reached - done[entry]) <= _overflowed(each)
+        and len(lost) <= max(1, EXCUSED_SHARE * len(reached))
+    ]
     common = reduce(frozenset.intersection, (done[entry] for entry in whole), reached)
     costs = {entry: Costs() for entry in group}
     for entry, each in timed.items():
@@ -53,13 +63,8 @@ def _done(model: ModelResults, condition: str | None) -> Turns:
     return frozenset(replay.turns.index) if replay else frozenset()
 
 
-def _rows(timed: Timed, condition: str | None) -> pd.DataFrame:
-    rows = timed.model.run.requests
-    return rows[rows["condition_id"] == condition]
-
-
 def _overflowed(timed: Timed) -> Turns:
-    rows = _rows(timed, timed.main)
+    rows = timed.rows(timed.main)
     return frozenset(pd.MultiIndex.from_frame(rows.loc[rows["outcome"] == "overflow", _TURN]))
 
 
@@ -67,7 +72,7 @@ def _gap(timed: Timed, done: Turns, reached: Turns) -> str:
     if timed.main is None:
         return "its run has no fresh, warm or cold cache state"
     cells = timed.model.run.cells
-    outcomes = {*cells["outcome"][cells["condition_id"] == timed.main], *_rows(timed, timed.main)["outcome"]}
+    outcomes = {*cells["outcome"][cells["condition_id"] == timed.main], *timed.rows(timed.main)["outcome"]}
     causes = f" ({', '.join(sorted(outcomes - {'ok'}))})" if outcomes - {"ok"} else ""
     if not done:
         return f"its baseline completed no turn{causes}"
@@ -78,27 +83,24 @@ def _gap(timed: Timed, done: Turns, reached: Turns) -> str:
 
 def _costs(timed: Timed, turns: Turns) -> Costs:
     def rows_of(condition: str | None) -> pd.DataFrame:
-        rows = _rows(timed, condition).set_index(_TURN)
+        rows = timed.rows(condition).set_index(_TURN)
         return rows[(rows["outcome"] == "ok") & rows.index.isin(turns)].reset_index()
 
-    main = rows_of(timed.main)
-    times: dict[str, Estimate] = {}
-    sources = set(main["timing"])
-    if timed.kept:
-        times |= _estimates(main, timed.model.run.checks, "warm_seconds")
+    kept, cold = rows_of(timed.kept), rows_of(timed.cold)
+    times = _estimates(kept, timed.checks, "warm_seconds") if timed.kept else {}
     if _done(timed.model, timed.cold) >= turns:
-        cold = rows_of(timed.cold)
-        found = _estimates(cold, timed.model.run.checks, "cold_seconds")
+        found = _estimates(cold, timed.checks, "cold_seconds")
         times |= {name: estimate for name, estimate in found.items() if name == "cold_seconds"}
-        sources.update(cold["timing"])
-    peak_bytes, headroom_bytes = main["peak_bytes"].max(), main["headroom_bytes"].min()
+    rows = pd.concat([kept, cold])
+    peak_bytes, headroom_bytes = rows["peak_bytes"].max(), rows["headroom_bytes"].min()
     return Costs(
-        times,
-        source_label(sources),
-        None if pd.isna(peak_bytes) else peak_bytes,
-        None if pd.isna(headroom_bytes) else headroom_bytes,
-        source_label(main["memory"]),
-        turns,
+        times=times,
+        timing=source_label(rows["timing"]),
+        clock=min(rows["prefill_clock"].dropna(), default=None),
+        peak_bytes=None if pd.isna(peak_bytes) else peak_bytes,
+        headroom_bytes=None if pd.isna(headroom_bytes) else headroom_bytes,
+        memory=source_label(rows["memory"]),
+        turns=turns,
     )
 
 
@@ -119,10 +121,15 @@ def _figures(requests: pd.DataFrame, wait_name: str) -> dict[str, float]:
     later_turns = int((later.index.get_level_values("kind") == "turn").sum())
     prefill, decode = (requests[name].sum(skipna=False) for name in ("prefill_seconds", "decode_seconds"))
     sessions = requests.index.get_level_values("session").nunique()
+    untimed = {"decode_seconds": 0} if requests["decode_seconds"].fillna(0).eq(0).all() else {}
+    replied = requests["prefill_seconds"][requests["decode_seconds"] > 0].sum(skipna=False)
     figures = {
-        wait_name: wait_seconds(later).sum(skipna=False) / later_turns if later_turns else None,
+        # A server's summaries have no decoding time. The caveats say so.
+        wait_name: wait_seconds(later.fillna(untimed)).sum(skipna=False) / later_turns
+        if later_turns
+        else None,
         "session_seconds": (prefill + decode + requests["load_seconds"].sum()) / sessions,
-        "prefill_share": prefill / (prefill + decode) if prefill else None,
+        "prefill_share": replied / (replied + decode) if replied else None,
     }
     return {name: float(value) for name, value in figures.items() if value is not None and pd.notna(value)}
 

@@ -1,10 +1,9 @@
 """What must be the same for two entries to be compared, and the groups in which it is."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from harness.experiment.asking import COST_AXES
-from harness.report.comparison.entries import Entry, Scored, Timed, baseline_axes
+from harness.report.comparison.entries import Entry, Scored, Timed, baseline_axes, prompt_settings
 from harness.report.labels import counted, listed, value_label
 from harness.report.model import ModelResults
 from harness.units import format_bytes
@@ -58,6 +57,7 @@ def comparable_groups(entries: Sequence[Entry]) -> list[tuple[list[Entry], Facts
 
 def _facts(entry: Entry) -> Facts:
     facts = _timing_facts(entry.timed, entry) if entry.timed else {}
+    facts["the tools that can be added"] = _added_tools(entry.model)
     return facts | (_scoring_facts(entry.scored) if entry.scored else {})
 
 
@@ -67,24 +67,23 @@ def _timing_facts(timed: Timed, entry: Entry) -> Facts:
     # A system update makes no other machine, and a virtual one's memory differs a little between boots.
     hardware = [machine.get(key) for key in ("chip", "cores", "performance_cores", "gpu_cores")]
     hardware.append(round((machine.get("memory_bytes") or 0) / 2**31))
-    budget_bytes = model.info.get("budget_bytes") if model.info.get("budget_source") == "--budget" else None
+    budget_bytes = (model.run.info.get("invocation") or {}).get("budget_bytes")
     facts = {
         "the machine": Fact(entry.run_number if entry.remote else hardware, entry.machine),
         "the sessions replayed": _sessions(model),
         "the window": _plain(value_label(model.info.get("window_tokens"))),
         "the memory budget": Fact(budget_bytes, format_bytes(budget_bytes) if budget_bytes else "its own"),
         "the baseline": Fact({a: v for a, v in baseline_axes(model).items() if a != "cache"}),
-        "the template's variables": Fact(_scenario(model).get("template_variables") or {}),
+        "the template's variables": Fact(model.scenario.get("template_variables") or {}),
     }
     return facts | ({"the cache at the start": _plain(timed.kept_state)} if timed.kept_state else {})
 
 
 def _scoring_facts(scored: Scored) -> Facts:
-    model, scenario = scored.model, _scenario(scored.model)
+    model, scenario = scored.model, scored.model.scenario
     tasks = Fact((model.run.info.get("identity") or {}).get("tasks"), "the shipped tasks")
-    asking = {axis: value for axis, value in baseline_axes(model).items() if axis not in COST_AXES}
-    asking |= scenario.get("template_variables") or {}
-    asking |= {"mode": scored.accuracy.mode, "tool orders": scored.arm.rows["tool_order"].nunique()}
+    orders = scenario.get("tool_orders") or scored.arm.rows["tool_order"].nunique()
+    asking = prompt_settings(model) | {"mode": scored.accuracy.mode, "tool orders": orders}
     limits = ("max_reply_tokens", "max_prose_tokens") if scored.accuracy.mode == "generate" else ()
     asking |= {key: scenario[key] for key in ("seed", *limits) if key in scenario}
     return {
@@ -93,15 +92,17 @@ def _scoring_facts(scored: Scored) -> Facts:
     }
 
 
-def _scenario(model: ModelResults) -> dict[str, Any]:
-    return model.run.info.get("scenario") or {}
+def _added_tools(model: ModelResults) -> Fact:
+    sha256 = ((model.run.info.get("invocation") or {}).get("files") or {}).get("tools")
+    return Fact(sha256, "a --tools file" if sha256 else "the catalogue")
 
 
 def _sessions(model: ModelResults) -> Fact:
     sessions = model.run.info.get("sessions") or []
     names = listed([session["name"] for session in sessions], 3)
+    # Rows are matched by the session's name, so that must be the same too.
     text = f"{names} ({counted(sum(model.session_turns.values()), 'turn')})"
-    return Fact(sorted(session.get("sha256") or session["name"] for session in sessions), text)
+    return Fact({(session["name"], session.get("sha256")) for session in sessions}, text)
 
 
 def _plain(text: str) -> Fact:

@@ -1,37 +1,31 @@
 """What a group of a comparison shows, in words."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from harness.report.choices import title_of
-from harness.report.comparison.entries import Entry
-from harness.report.comparison.standing import COUNTS, MEMORY_TIE, SIZES, Group
+from harness.report.comparison.entries import Entry, names_of
+from harness.report.comparison.standing import COUNTS, DRIFT_TIE, SIZES, Group
 from harness.report.labels import counted, listed
-from harness.report.tables import percent
 
 STAR = "★"
-
-
-def _names(entries: Iterable[Entry]) -> str:
-    return listed([entry.label for entry in entries])
 
 
 def headline(group: Group) -> str:
     if unbeaten := [entry for entry in group.entries if group.mark(entry) == "unbeaten"]:
         if len(unbeaten) == len(group.entries):
             return f"{STAR} No choice here is beaten on all counts."
-        return f"{STAR} Nothing else beats {_names(unbeaten)} on all counts."
+        return f"{STAR} Nothing else beats {names_of(unbeaten)} on all counts."
     return "No choice is marked, since fewer than two have a figure for every count."
 
 
 def sample_of(group: Group) -> str:
     """What the figures rest on, for a table's title or a plot's caption."""
     turns = max((costs.turns for costs in group.costs.values()), key=len)
-    planned = max(sum(entry.model.session_turns.values()) for entry in group.entries)
-    scored = [entry.scored for entry in group.entries if entry.scored]
+    scored = list(filter(None, map(group.scored, group.entries)))
     parts = []
     if turns:
+        planned = max(sum(entry.model.session_turns.values()) for entry in group.entries if entry.timed)
         some = f"{len(turns):,} of {planned:,} turns" if len(turns) < planned else counted(planned, "turn")
         parts.append(f"{some} in {counted(len({session for session, _ in turns}), 'session')}")
     if scored:
@@ -67,57 +61,28 @@ def _noise(group: Group, count: str) -> str:
     best = group.best(count)
     leads = {e: lead for e in group.entries if e is not best and (lead := group.leads[best, e].get(count))}
     untested = [entry for entry, lead in leads.items() if lead.margin is None]
-    close = [
-        entry
-        for entry, lead in leads.items()
-        if lead.margin is not None and not (lead.sure and lead.value > 0)
-    ]
+    close = [entry for entry, lead in leads.items() if lead.margin is not None and not lead.sure]
     if not leads:
         return ""
     sentence = f"Best {COUNTS[count]}: {best.label}"
     if not (untested or close):
         return f"{sentence}, beyond noise."
     if close:
-        sentence += f". Its lead over {_names(close)} is within noise"
+        sentence += f". Within noise of it: {names_of(close)}"
         if seen := max(leads[entry].detectable or 0 for entry in close):
             sentence += f" (a true gap of up to {min(100, math.ceil(100 * seen))} points could be missed)"
     if untested:
-        cause = "one session gives no interval" if count == "accuracy" else "set repeats = 3 for intervals"
-        sentence += f". Its lead over {_names(untested)} is untested: {cause}"
+        sentence += (
+            f". Its lead over {names_of(untested)} is untested{_why_untested(count, [best, *untested])}"
+        )
     return sentence + "."
 
 
-def caveats(group: Group) -> Iterator[str]:
-    whose: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in group.entries:
-        marks = [mark for model in entry.models.values() for mark in model.marks()]
-        if gap := group.costs[entry].gap:
-            marks.append(f"No times, since {gap}.")
-        if entry.scored and entry.scored.accuracy.too_weak:
-            guess = percent(entry.scored.accuracy.constant_guess)
-            marks.append(
-                f"Tool choice is under 25%, or not surely above the {guess} of always giving one answer."
-            )
-        for mark in dict.fromkeys(marks):
-            whose[mark].append(entry)
-    for mark, entries in whose.items():
-        everyone = len(entries) == len(group.entries)
-        yield mark if len(group.entries) == 1 else f"{'Every row' if everyone else _names(entries)}: {mark}"
-    for setting in ("version", "device", "threads"):
-        yield from _engine_differences(group, setting)
-
-
-def _engine_differences(group: Group, setting: str) -> Iterator[str]:
-    """These belong to the choice, but a reader would put their effect down to the model."""
-    by_engine: defaultdict[str, defaultdict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in group.entries:
-        info = entry.model.info
-        if entry.timed and (value := (info.get("runtime") or info.get("server") or {}).get(setting)):
-            by_engine[str(info.get("engine"))][str(value)].append(entry)
-    for engine, values in by_engine.items():
-        if len(values) > 1:
-            each = "; ".join(f"{value} for {_names(entries)}" for value, entries in values.items())
-            yield f"Times also reflect a difference in {engine}'s {setting}: {each}."
+def _why_untested(count: str, entries: list[Entry]) -> str:
+    if count == "accuracy":
+        return ": one session gives no interval"
+    unrepeated = any(entry.model.scenario.get("repeats", 1) < 2 for entry in entries)
+    return ": set repeats = 3 for intervals" if unrepeated else ""
 
 
 def method(group: Group) -> str:
@@ -140,8 +105,11 @@ def method(group: Group) -> str:
             else "."
         ),
         len(group.entries) > 1
-        and "A row is beaten when another is behind on no count and ahead beyond noise on one. Sizes within "
-        f"{MEMORY_TIE:.0%} count as equal. Each pair is tested alone, so about one true tie in twenty can "
-        "read as a difference.",
+        and "A row is beaten when another is behind on no count and ahead beyond noise on one. Each pair is "
+        "tested alone, so a true tie can now and then read as a difference.",
+        len(group.entries) > 1
+        and timed
+        and "Models are timed one after another, and intervals do not hold the machine's drift between them, "
+        f"so times within {DRIFT_TIE:.0%} always count as noise.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)

@@ -8,7 +8,7 @@ from itertools import permutations
 from typing import Literal
 
 from harness.report.comparison.entries import Entry, Scored
-from harness.report.comparison.figures import Costs, group_costs
+from harness.report.comparison.figures import EXCUSED_SHARE, Costs, group_costs
 from harness.report.comparison.likeness import Facts
 from harness.results.paired import difference
 
@@ -21,8 +21,10 @@ COUNTS = {
     "accuracy": "tool choice",
 }
 SIZES = ("peak_bytes", "max_window_tokens")
-MEMORY_TIE = 0.05
-"""Sizes closer than this count as equal, since peaks are predicted only that well."""
+MEMORY_TIE, PREDICTED_MLX_TIE = 0.05, 0.10
+"""Sizes closer than this count as equal. It is about how far our predictions of peaks can be out."""
+DRIFT_TIE = 0.10
+"""A run accepts this much change in the machine's speed, so a smaller lead in time shows nothing."""
 
 Mark = Literal["unbeaten", "beaten", "not judged"]
 
@@ -51,8 +53,17 @@ class Group:
         """By count, where it is known."""
         self.counts = [count for count in COUNTS if any(count in known for known in self.values.values())]
 
+    def scored(self, entry: Entry) -> Scored | None:
+        """None too where it lost so many decisions that the rest are no fair sample."""
+        if not (scored := entry.scored):
+            return None
+        wanted = {decision for each in self.entries if each.scored for decision in each.scored.scores}
+        if scored.model.run.info.get("status") == "complete":
+            wanted &= set(scored.arm.rows["decision"])
+        return scored if len(scored.scores) >= (1 - EXCUSED_SHARE) * len(wanted) else None
+
     def _values(self, entry: Entry) -> dict[str, float]:
-        costs, right = self.costs[entry], entry.scored and entry.scored.arm.right
+        costs, right = self.costs[entry], (scored := self.scored(entry)) and scored.arm.right
         values: dict[str, float | None] = {name: estimate.value for name, estimate in costs.times.items()}
         values["peak_bytes"] = costs.peak_bytes
         values["max_window_tokens"] = entry.timed.model.info.get("max_window_tokens") if entry.timed else None
@@ -61,7 +72,7 @@ class Group:
 
     def interval(self, entry: Entry, name: str) -> tuple[float, float] | None:
         if name == "accuracy":
-            return entry.scored.arm.right.interval if entry.scored and entry.scored.arm.right else None
+            return scored.arm.right.interval if (scored := self.scored(entry)) and scored.arm.right else None
         estimate = self.costs[entry].times.get(name)
         if estimate is None or estimate.margin is None:
             return None
@@ -81,20 +92,34 @@ class Group:
         }
 
     def _lead(self, count: str, one: Entry, other: Entry) -> Lead | None:
-        ours, theirs = self.values[one][count], self.values[other][count]
         if count == "accuracy":
             return _paired_lead(one.scored, other.scored) if one.scored and other.scored else None
-        if count in SIZES:
-            ahead = theirs - ours if count == "peak_bytes" else ours - theirs
-            return Lead(ahead * (abs(ahead) > MEMORY_TIE * max(ours, theirs)), 0)
-        our_margin, their_margin = (self.costs[entry].times[count].margin for entry in (one, other))
-        if our_margin is None or their_margin is None:
+        ours, theirs = self.values[one][count], self.values[other][count]
+        if count == "max_window_tokens":
+            apart = not self.unequal_budgets and abs(ours - theirs) > MEMORY_TIE * max(ours, theirs)
+            return Lead((ours - theirs) * apart, 0)
+        if self.costs[one].clock != self.costs[other].clock:
             return Lead(theirs - ours, None)
-        return Lead(theirs - ours, math.hypot(ours * our_margin, theirs * their_margin))
+        if count == "peak_bytes":
+            sources = {(entry.model.info.get("engine"), self.costs[entry].memory) for entry in (one, other)}
+            tie = PREDICTED_MLX_TIE if ("mlx", "derived") in sources else MEMORY_TIE
+            return Lead((theirs - ours) * (abs(theirs - ours) > tie * max(ours, theirs)), 0)
+        our_margin, their_margin = (self.costs[entry].times[count].margin for entry in (one, other))
+        if our_margin is None or their_margin is None or one.model.drifted or other.model.drifted:
+            return Lead(theirs - ours, None)
+        margin = math.hypot(ours * our_margin, theirs * their_margin)
+        return Lead(theirs - ours, max(margin, DRIFT_TIE * max(ours, theirs)))
+
+    @cached_property
+    def unequal_budgets(self) -> list[int]:
+        """Empty unless they differ enough to matter. Available memory is read anew for each model."""
+        budgets = [size for e in self.entries if e.timed and (size := e.model.info.get("budget_bytes"))]
+        return budgets if budgets and min(budgets) < (1 - MEMORY_TIE) * max(budgets) else []
 
     def lacks(self, entry: Entry) -> list[str]:
-        """The counts that are known for others and not for it."""
-        return [count for count in self.counts if count not in self.values[entry]]
+        """The counts that are known for others, or that its run failed to measure."""
+        wanted = {*self.counts, "session_seconds"} if self.costs[entry].gap else self.counts
+        return [count for count in COUNTS if count in wanted and count not in self.values[entry]]
 
     def beaten_by(self, entry: Entry) -> list[Entry]:
         """Those that are behind on no count, not even within noise, and surely ahead on one."""
@@ -102,6 +127,7 @@ class Group:
             other
             for other in self.entries
             if other is not entry
+            and not self.lacks(other)
             and len(leads := self.leads[other, entry].values()) == len(self.counts)
             and all(lead.value >= 0 for lead in leads)
             and any(lead.sure for lead in leads)
@@ -113,8 +139,16 @@ class Group:
         return "beaten" if self.beaten_by(entry) else "unbeaten"
 
     def best(self, count: str) -> Entry:
-        pick = max if count in ("accuracy", "max_window_tokens") else min
-        return pick((e for e in self.entries if count in self.values[e]), key=lambda e: self.values[e][count])
+        """Samples of decisions can differ, so one that surely loses on those in common is passed over."""
+
+        def rank(entry: Entry) -> tuple[bool, float]:
+            leads = (self.leads[entry, other].get(count) for other in self.entries if other is not entry)
+            sign = -1 if count in ("accuracy", "max_window_tokens") else 1
+            return any(lead and lead.sure and lead.value < 0 for lead in leads), sign * self.values[entry][
+                count
+            ]
+
+        return min((entry for entry in self.entries if count in self.values[entry]), key=rank)
 
 
 def _paired_lead(one: Scored, other: Scored) -> Lead | None:

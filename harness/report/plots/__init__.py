@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import re
 import subprocess
 import sys
 import tempfile
@@ -29,7 +28,6 @@ _PLOTS: dict[str, Callable[[ModelResults], style.Plot | None]] = {
     "tool-effects": effects.draw,
     "last-prompt": window.draw_last_prompt,
 }
-_OUR_FILE = re.compile(rf"model\d+-({'|'.join(_PLOTS)})\.(png|svg)")
 # Starting a process takes about as long as drawing one model's plots.
 _MODELS_PER_PROCESS = 3
 
@@ -38,10 +36,7 @@ _Share = dict[int, ModelResults]
 
 
 def write_plots(models: list[ModelResults], out_dir: Path) -> list[list[Image]]:
-    """Draws those that there are data for, in place of any earlier ones. Returns a list for each model."""
-    for stale in (out_dir / "plots").glob("model*"):
-        if _OUR_FILE.fullmatch(stale.name):
-            stale.unlink()
+    """Draws those that there are data for. Returns a list for each model."""
     numbered = list(enumerate(models, start=1))
     processes = max(1, min(os.cpu_count() or 1, len(models) // _MODELS_PER_PROCESS))
     ours, *others = (dict(numbered[first::processes]) for first in range(processes))

@@ -1,27 +1,28 @@
-"""The name and colour of each part of a prompt, which are the same in every plot and run."""
+"""The colour of each part of a prompt, which is the same in every plot and run."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 
+from harness.report.labels import category_label
 from harness.report.plots import style
 
 # In the order of their bars. The preamble has colours, and the conversation greys.
-_LOOKS = {
-    "system_prompt": ("system prompt", style.BLUE),
-    "instruction_files": ("instruction files", style.SKY),
-    "skills": ("skills", style.GREEN),
-    "builtin_tools": ("built-in tools", style.ORANGE),
-    "custom_tools": ("custom tools", style.RED),
-    "mcp_tools": ("MCP tools", style.PINK),
-    "extensions": ("extensions", style.INDIGO),
-    "padding": ("padding", style.YELLOW),
-    "template": ("template overhead", style.WINE),
-    "stand_in": ("not recorded (estimated)", "#C9B98A"),
-    "user": ("user", "#444444"),
-    "assistant": ("assistant", "#888888"),
-    "tool_results": ("tool results", "#C8C8C8"),
+_COLOURS = {
+    "system_prompt": style.BLUE,
+    "instruction_files": style.SKY,
+    "skills": style.GREEN,
+    "builtin_tools": style.ORANGE,
+    "custom_tools": style.RED,
+    "mcp_tools": style.PINK,
+    "extensions": style.INDIGO,
+    "padding": style.YELLOW,
+    "template": style.WINE,
+    "stand_in": "#C9B98A",
+    "user": "#444444",
+    "assistant": "#888888",
+    "tool_results": "#C8C8C8",
 }
 
 CONVERSATION = ("user", "assistant", "tool_results")
@@ -30,17 +31,13 @@ Sizes = Mapping[str, int]
 """Tokens by category."""
 
 
-def name_of(category: str) -> str:
-    return _LOOKS[category][0] if category in _LOOKS else category
-
-
 def colour_of(category: str) -> str:
-    return _LOOKS[category][1] if category in _LOOKS else style.INK
+    return _COLOURS.get(category, style.INK)
 
 
 def present(prompts: Iterable[Sizes]) -> list[str]:
     found = dict.fromkeys(category for sizes in prompts for category, tokens in sizes.items() if tokens)
-    return [category for category in {**_LOOKS, **found} if category in found]
+    return [category for category in {**_COLOURS, **found} if category in found]
 
 
 def parts_of(sizes: Sizes) -> list[tuple[int, str]]:
@@ -48,4 +45,4 @@ def parts_of(sizes: Sizes) -> list[tuple[int, str]]:
 
 
 def legend_of(prompts: Sequence[Sizes]) -> dict[str, Artist]:
-    return {name_of(category): Patch(color=colour_of(category)) for category in present(prompts)}
+    return {category_label(category): Patch(color=colour_of(category)) for category in present(prompts)}

@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from harness.report.comparison import Comparison
 from harness.report.comparison.entries import Entry
@@ -18,7 +18,6 @@ from harness.report.labels import counted
 from harness.report.plots import style
 
 _SHAPES = "osD^v<>PXh"
-_LOG_RATIO = 8
 _MAX_POINTS = 24
 _HALO: dict[str, Any] = {"marker": "o", "markersize": 17, "color": "#F3E9A9", "ls": "none", "zorder": 1}
 _QUANT = re.compile(r"(?i)[:._-]((?:UD-)?(?:[IT]?Q\d\w*|B?F(?:LOAT)?\d\d|MXFP4\w*|\dbit))(?:\.gguf)?$")
@@ -79,13 +78,7 @@ def _reading(group: Group, entries: list[Entry]) -> list[str]:
 
 
 def _time_axis(chart: Axes, seconds: list[float], label: str) -> None:
-    logarithmic = 0 < min(seconds) * _LOG_RATIO < max(seconds)
-    if logarithmic:
-        chart.set_xscale("log")
-        chart.set_xlim(min(seconds) / 1.8, max(seconds) * 1.8)
-        chart.xaxis.set_major_locator(LogLocator(subs=(1,) if max(seconds) > 200 * min(seconds) else (1, 3)))
-        chart.xaxis.set_minor_locator(NullLocator())
-    else:
+    if not (logarithmic := style.set_log_scale(chart, "x", seconds)):
         chart.set_xlim(0, min(chart.get_xlim()[1], 2 * max(seconds)) * 1.05 or 1)
     chart.xaxis.set_major_formatter(style.plain_numbers())
     chart.set_xlabel(f"{label} (seconds{', log scale' * logarithmic})")
@@ -115,7 +108,8 @@ def speed_against_accuracy(group: Group) -> style.Plot | None:
 
     # A server's decoding is not timed, so it has no session time.
     count = max(("session_seconds", "warm_seconds", "cold_seconds"), key=lambda name: len(having(name)))
-    shown = having(count)[:_MAX_POINTS]
+    first = sorted(having(count), key=lambda entry: group.mark(entry) != "unbeaten")[:_MAX_POINTS]
+    shown = [entry for entry in group.entries if entry in first]
     scored = [entry.scored for entry in shown if entry.scored]
     if len(shown) < 2:
         return None

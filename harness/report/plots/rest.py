@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from harness.report.labels import category_label
 from harness.report.plots import categories, style
 
 _TITLE = "The window at rest"
@@ -60,7 +61,7 @@ def one_window(rest: Rest, caption: list[str]) -> style.Plot:
 
 
 def _categories(chart: Axes, rest: Rest, names: list[str]) -> None:
-    style.set_rows(chart, [categories.name_of(name) for name in names])
+    style.set_rows(chart, [category_label(name) for name in names])
     sizes = [rest.sizes[name] for name in names]
     bars = chart.barh(range(len(names)), sizes, 0.7, color=[categories.colour_of(name) for name in names])
     chart.bar_label(bars, [f"{tokens:,} ({rest.share(tokens)})" for tokens in sizes], padding=4)

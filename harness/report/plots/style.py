@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib.style
 import numpy as np
@@ -18,7 +18,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from harness.report.labels import machine_label
 from harness.report.model import ModelResults
@@ -44,6 +44,7 @@ MAX_BARS = 64
 THOUSANDS = "{x:,.0f}"
 _WIDTH_INCHES = 9.0
 _LINE_INCHES = 0.16
+_LOG_RATIO = 8
 _LABEL_CHARACTERS = 52
 _CAPTION_CHARACTERS = 140
 _LEGEND_CHARACTERS, _KEY_CHARACTERS = 122, 9
@@ -109,6 +110,19 @@ def source_legend(sources: set[str]) -> dict[str, Artist]:
 
 def plain_numbers() -> FuncFormatter:
     return FuncFormatter(lambda value, _: f"{value:,.10g}")
+
+
+def set_log_scale(chart: Axes, name: Literal["x", "y"], values: Sequence[float]) -> bool:
+    """Only where a linear scale would flatten the small values. Says whether it did."""
+    if not 0 < min(values) * _LOG_RATIO < max(values):
+        return False
+    chart.set(**{f"{name}scale": "log", f"{name}lim": (min(values) / 1.7, max(values) * 1.7)})
+    axis = chart.xaxis if name == "x" else chart.yaxis
+    # Labels side by side need more room than those one above another.
+    steps = (1,) if max(values) > 250 * min(values) else (1, 3) if name == "x" else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_minor_locator(NullLocator())
+    return True
 
 
 def token_axis(chart: Axes, most_tokens: float, label: str) -> None:

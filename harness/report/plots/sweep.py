@@ -9,7 +9,6 @@ from typing import get_args
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullLocator
 
 from harness.context.condition import CacheState
 from harness.report.cost import accuracy_note
@@ -23,8 +22,6 @@ from harness.results.rows import ConditionValues
 SERIES = "cache"
 _STATES = list(dict.fromkeys(("warm", "cold", *get_args(CacheState))))
 _SHAPES = "osD^v<>Ph"
-# Beyond this ratio a linear scale would flatten the warm lines under the cold one.
-_LOG_RATIO = 8
 
 Value = int | str | None
 
@@ -97,12 +94,7 @@ class Sweep:
         for chart, axis in zip(charts, axes, strict=True):
             self._draw_lines(chart, axis, states)
         costs, unit = [replay.turns["cost"].sum() for replay in self.replays.values()], self.unit
-        if 0 < min(costs) * _LOG_RATIO < max(costs):
-            charts[0].set_yscale("log")
-            charts[0].set_ylim(min(costs) / 1.6, max(costs) * 1.6)
-            steps = (1, 2, 5) if max(costs) < 300 * min(costs) else (1,)
-            charts[0].yaxis.set_major_locator(LogLocator(subs=steps))
-            charts[0].yaxis.set_minor_locator(NullLocator())
+        if style.set_log_scale(charts[0], "y", costs):
             unit += ", log scale"
         else:
             charts[0].set_ylim(0, charts[0].get_ylim()[1] * 1.08)
