@@ -36,8 +36,13 @@ def write_comparison_plots(comparison: Comparison, out_dir: Path) -> list[list[I
     return images
 
 
+def _engine(entry: Entry) -> str | None:
+    engine, device = entry.model.info.get("engine"), (entry.model.info.get("runtime") or {}).get("device")
+    return f"{engine} ({device})" if engine and device else engine
+
+
 def _subject(group: Group) -> str:
-    engines = dict.fromkeys(str(e.model.info["engine"]) for e in group.entries if e.model.info.get("engine"))
+    engines = dict.fromkeys(filter(None, map(_engine, group.entries)))
     machine = next(entry.machine for entry in group.entries if entry.timed)
     return f"On {machine}" + (f", with {' and '.join(engines)}." if engines else ".")
 
@@ -49,7 +54,9 @@ def _marks(group: Group) -> list[str]:
 
 
 def _label(group: Group, entry: Entry, limit: int) -> str:
-    return style.short(entry.label, limit) + f" {STAR}" * (group.mark(entry) == "unbeaten")
+    engines = {each.model.info.get("engine") for each in group.entries} - {None}
+    engine = f", {entry.model.info.get('engine')}" * (len(engines) > 1)
+    return style.short(entry.label + engine, limit) + f" {STAR}" * (group.mark(entry) == "unbeaten")
 
 
 def _derived(group: Group, entry: Entry) -> bool:
@@ -154,7 +161,7 @@ def costs(group: Group) -> style.Plot | None:
     colours = {"warm_seconds": style.BLUE, "cold_seconds": style.RED}
     every = {"First token": list(colours), "Session": ["session_seconds"], "Peak memory": ["peak_bytes"]}
     panels = {name: counts for name, counts in every.items() if set(counts) & set(group.counts)}
-    figure, charts = style.row_charts([_label(group, entry, 36) for entry in shown], len(panels), 0.3)
+    figure, charts = style.row_charts([_label(group, entry, 40) for entry in shown], len(panels), 0.3)
     for chart, (name, counts) in zip(charts, panels.items(), strict=True):
         points = [(row, e, c) for row, e in enumerate(shown) for c in counts if c in group.values[e]]
         for row, entry, count in points:
