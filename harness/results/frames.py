@@ -1,6 +1,7 @@
 """A run folder as pandas data frames. Reading takes no lock, so it works while a run goes on."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -112,6 +113,8 @@ def _frame(path: Path, row_type: type[Row]) -> pd.DataFrame:
         frame = frame.astype({name: float for name, hint in hints.items() if hint in _NUMBERS})
     except (TypeError, ValueError, OverflowError):
         raise files.damaged(path / row_type.FILE) from None
+    if frame.select_dtypes(float).abs().eq(math.inf).any(axis=None):
+        raise files.damaged(path / row_type.FILE)
     labels = [name for name in (*row_type.KEY, "outcome") if name in hints and frame[name].dtype == object]
     if any(set(map(type, frame[name].tolist())) - {str} for name in labels if name != "condition"):
         raise files.damaged(path / row_type.FILE)

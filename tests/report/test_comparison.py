@@ -269,6 +269,13 @@ def test_a_window_that_only_more_free_memory_made_larger_is_no_lead(tmp_path):
     assert "The memory budget went from 12.00 GiB to 20.00 GiB" in prose(*runs)
 
 
+def test_the_baseline_and_a_compaction_loop_in_it_are_said(tmp_path):
+    rows = [*timed_rows("m"), cell(condition=FRESH, outcome="compaction_loop")]
+    text = prose(run_of(tmp_path, rows, {"baseline": {"reserve_tokens": 1024, "cache": "warm"}}))
+    assert "Over 4 turns in 1 session, with reserve_tokens = 1,024." in text
+    assert "The times include compaction firing in a loop." in text
+
+
 def test_a_repeat_that_failed_is_said(tmp_path):
     failed = request(condition=FRESH, request=3, repeat=3, outcome="out_of_memory")
     assert "Left out: 1 failed request (out_of_memory)." in prose(

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from harness.errors import UserError
 from harness.results.folder import RunFolder
+from harness.results.frames import read_run
 from harness.results.rows import CellRow, ChoiceRow, RequestRow
 from tests.results.synthetic import cell, choice, request
 
@@ -215,3 +216,12 @@ def test_tools_that_are_masked_alike_stay_apart(tmp_path):
     assert (
         row.chosen.startswith("KEY-") and row.expected[0].startswith("KEY-") and [row.chosen] != row.expected
     )
+
+
+def test_an_infinite_time_is_damage(tmp_path):
+    with RunFolder.open(tmp_path, {}, {}) as folder:
+        folder.append(request(prefill_seconds=1.5))
+    path = tmp_path / RequestRow.FILE
+    path.write_text(path.read_text().replace("1.5", "Infinity"))
+    with pytest.raises(UserError, match="is damaged"):
+        read_run(tmp_path)

@@ -50,6 +50,9 @@ def _of_times(timed: Timed) -> Iterator[str]:
     rows = timed.rows(timed.kept, timed.cold)
     if len(failed := rows["outcome"][~rows["outcome"].isin(["ok", "overflow"])]):
         yield f"Left out: {counted(len(failed), 'failed request')} ({', '.join(sorted(set(failed)))})."
+    cells = timed.model.run.cells
+    if (cells["outcome"][cells["condition_id"] == timed.main] == "compaction_loop").any():
+        yield "The times include compaction firing in a loop. Try a larger window."
     if timed.model.info.get("server") and (rows["kind"] == "summary").any():
         yield "Waits leave out the decoding of summaries, which is not timed on a server."
 

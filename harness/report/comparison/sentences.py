@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from harness.report.choices import title_of
-from harness.report.comparison.entries import Entry, names_of
+from harness.report.comparison.entries import Entry, baseline_axes, names_of
 from harness.report.comparison.standing import COUNTS, DRIFT_TIE, SIZES, Group
-from harness.report.labels import counted, listed
+from harness.report.labels import condition_label, counted, listed
 
 STAR = "★"
 
@@ -32,7 +32,9 @@ def sample_of(group: Group) -> str:
         counts = {len(each.scores) for each in scored}
         unit = "model-labelled task" if scored[0].accuracy.labelled else "recorded decision"
         parts.append(("up to " if len(counts) > 1 else "") + counted(max(counts), unit))
-    return f"Over {', and '.join(parts)}." if parts else ""
+    axes = {a: value for e in group.entries for a, value in baseline_axes(e.model).items() if a != "cache"}
+    under = f", with {condition_label(axes, axes)}" if axes else ""
+    return f"Over {', and '.join(parts)}{under}." if parts else ""
 
 
 def verdicts(group: Group) -> Iterator[str]:
