@@ -43,7 +43,7 @@ def compare(runs: Sequence[Sequence[ModelResults]]) -> Comparison:
 
 
 def _row(group: Group, entry: Entry) -> dict[str, Any]:
-    costs, scored = group.costs[entry], group.scored(entry)
+    costs, scored = group.costs[entry], group.scored.get(entry)
     row: dict[str, Any] = group.values[entry] | {
         "model": entry.model.name,
         "engine": entry.model.info.get("engine"),

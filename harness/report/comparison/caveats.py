@@ -43,7 +43,7 @@ def _of_entry(group: Group, entry: Entry) -> Iterator[str]:
     if len(entry.models) > 1:
         yield f"Tool choice is from run {list(entry.models)[-1]}."
     if entry.scored:
-        yield from _of_choices(entry.scored, group.scored(entry) is not None)
+        yield from _of_choices(entry.scored, entry in group.scored)
 
 
 def _of_times(timed: Timed) -> Iterator[str]:

@@ -84,7 +84,7 @@ def _times(group: Group, name: str) -> list[str | None]:
 
 
 def _answer_row(group: Group, entry: Entry) -> TableRow:
-    costs, scored = group.costs[entry], group.scored(entry)
+    costs, scored = group.costs[entry], group.scored.get(entry)
     share = costs.times.get("prefill_share")
     labelled = all(each.scored.accuracy.labelled for each in group.entries if each.scored)
     return {

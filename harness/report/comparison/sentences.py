@@ -22,7 +22,7 @@ def headline(group: Group) -> str:
 def sample_of(group: Group) -> str:
     """What the figures rest on, for a table's title or a plot's caption."""
     turns = max((costs.turns for costs in group.costs.values()), key=len)
-    scored = list(filter(None, map(group.scored, group.entries)))
+    scored = list(group.scored.values())
     parts = []
     if turns:
         planned = max(sum(entry.model.session_turns.values()) for entry in group.entries if entry.timed)

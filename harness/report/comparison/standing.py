@@ -49,21 +49,14 @@ class Group:
     def __init__(self, entries: Sequence[Entry], facts: Facts) -> None:
         self.entries, self.facts = list(entries), facts
         self.costs: dict[Entry, Costs] = group_costs(entries)
+        self.scored = _fair_samples(entries)
+        """Without the entries that lost so many decisions that the rest are no fair sample."""
         self.values = {entry: self._values(entry) for entry in entries}
         """By count, where it is known."""
         self.counts = [count for count in COUNTS if any(count in known for known in self.values.values())]
 
-    def scored(self, entry: Entry) -> Scored | None:
-        """None too where it lost so many decisions that the rest are no fair sample."""
-        if not (scored := entry.scored):
-            return None
-        wanted = {decision for each in self.entries if each.scored for decision in each.scored.scores}
-        if scored.model.run.info.get("status") == "complete":
-            wanted &= set(scored.arm.rows["decision"])
-        return scored if len(scored.scores) >= (1 - EXCUSED_SHARE) * len(wanted) else None
-
     def _values(self, entry: Entry) -> dict[str, float]:
-        costs, right = self.costs[entry], (scored := self.scored(entry)) and scored.arm.right
+        costs, right = self.costs[entry], (scored := self.scored.get(entry)) and scored.arm.right
         values: dict[str, float | None] = {name: estimate.value for name, estimate in costs.times.items()}
         values["peak_bytes"] = costs.peak_bytes
         values["max_window_tokens"] = entry.timed.model.info.get("max_window_tokens") if entry.timed else None
@@ -72,7 +65,9 @@ class Group:
 
     def interval(self, entry: Entry, name: str) -> tuple[float, float] | None:
         if name == "accuracy":
-            return scored.arm.right.interval if (scored := self.scored(entry)) and scored.arm.right else None
+            return (
+                scored.arm.right.interval if (scored := self.scored.get(entry)) and scored.arm.right else None
+            )
         estimate = self.costs[entry].times.get(name)
         if estimate is None or estimate.margin is None:
             return None
@@ -144,11 +139,24 @@ class Group:
         def rank(entry: Entry) -> tuple[bool, float]:
             leads = (self.leads[entry, other].get(count) for other in self.entries if other is not entry)
             sign = -1 if count in ("accuracy", "max_window_tokens") else 1
-            return any(lead and lead.sure and lead.value < 0 for lead in leads), sign * self.values[entry][
-                count
-            ]
+            surely_behind = any(lead and lead.sure and lead.value < 0 for lead in leads)
+            return surely_behind, sign * self.values[entry][count]
 
         return min((entry for entry in self.entries if count in self.values[entry]), key=rank)
+
+
+def _fair_samples(entries: Sequence[Entry]) -> dict[Entry, Scored]:
+    every = {entry: entry.scored for entry in entries if entry.scored}
+    reached = {decision for scored in every.values() for decision in scored.scores}
+
+    def wanted(scored: Scored) -> set[str]:
+        # A finished run may have drawn a smaller sample. An unfinished one stopped in prompt order.
+        finished = scored.model.run.info.get("status") == "complete"
+        return reached & set(scored.arm.rows["decision"]) if finished else reached
+
+    return {
+        e: each for e, each in every.items() if len(each.scores) >= (1 - EXCUSED_SHARE) * len(wanted(each))
+    }
 
 
 def _paired_lead(one: Scored, other: Scored) -> Lead | None:
