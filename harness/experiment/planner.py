@@ -88,7 +88,7 @@ class _Planner:
             condition=values,
             outcome="ok",
             window_tokens=self._window_tokens,
-            preamble_inferred=any(request.preamble.inferred for request in session.requests),
+            preamble_inferred=session.preamble_inferred,
         )
         settings = Settings(self._window_tokens, condition.kv_bits, condition.prefill_step_tokens)
         cell = Cell(session, values, condition, settings, row)

@@ -32,7 +32,7 @@ def describe(inputs: Inputs, weights: Mapping[str, Weights]) -> dict[str, Any]:
             "name": session.name,
             "sha256": session_sha256(session),
             "requests": len(session.requests),
-            "preamble_inferred": any(request.preamble.inferred for request in session.requests),
+            "preamble_inferred": session.preamble_inferred,
             "skipped_lines": session.skipped_lines,
         }
         for session in inputs.sessions

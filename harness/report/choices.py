@@ -93,7 +93,7 @@ def verdict_of(difference: Difference) -> str:
 
 def choice_blocks(model: ModelResults) -> list[Block]:
     found = accuracies(model)
-    if not found and "tool_choice" in (model.scenario.get("measure") or []):
+    if not found and "tool_choice" in model.measures:
         return [Paragraph("No tool choice was recorded.")]
     return [block for accuracy in found for block in _blocks(model, accuracy)]
 

@@ -40,7 +40,7 @@ def cell_blocks(model: ModelResults) -> list[Block]:
 
 def request_blocks(model: ModelResults) -> list[Table]:
     requests, cells = model.run.requests, model.run.cells
-    measures = model.scenario.get("measure") or []
+    measures = model.measures
     if requests.empty and not {"cost", "tokens"} & set(measures):
         return []
     failed = requests[requests["outcome"] != "ok"].drop_duplicates(

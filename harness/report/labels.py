@@ -29,6 +29,10 @@ def value_label(value: int | str | None) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
+def share(fraction: float) -> str:
+    return "<0.1%" if 0 < fraction < 0.001 else f"{fraction:.1%}"
+
+
 def category_label(category: str) -> str:
     return _CATEGORIES.get(category, category.replace("_", " "))
 

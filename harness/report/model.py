@@ -86,6 +86,20 @@ class ModelResults:
         return self.run.info.get("scenario") or {}
 
     @property
+    def measures(self) -> list[str]:
+        return self.scenario.get("measure") or []
+
+    @property
+    def first_condition(self) -> ConditionValues:
+        return next(iter(self.conditions.values()), {})
+
+    @property
+    def remote(self) -> bool:
+        """A server on another host, whose machine is not the one recorded."""
+        server = self.info.get("server")
+        return bool(server and not server.get("local"))
+
+    @property
     def drifted(self) -> bool:
         opening = f"{DRIFT_WARNING} {self.name} were "
         return any(warning.startswith(opening) for warning in self.run.info.get("warnings") or [])

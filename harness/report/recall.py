@@ -35,7 +35,7 @@ def weakness_of(rows: pd.DataFrame) -> str:
 def recall_blocks(model: ModelResults) -> list[Block]:
     recalls, planned = model.run.recalls, list(model.conditions.values())
     if recalls.empty:
-        wanted = "recall" in (model.scenario.get("measure") or [])
+        wanted = "recall" in model.measures
         return [Paragraph("No recall was recorded.")] if wanted else []
 
     def rank(rows: pd.DataFrame) -> int:

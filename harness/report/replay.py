@@ -9,7 +9,7 @@ from harness.results.intervals import Estimate, covering_estimate, ratio_estimat
 _TURN = ["condition_id", "session", "request"]
 _REQUEST = [*_TURN, "kind"]
 _TOKENS = ["prompt_tokens", "shared_tokens", "reused_tokens"]
-_SECONDS = ["prefill_seconds", "decode_seconds", "load_seconds"]
+SECONDS = ["prefill_seconds", "decode_seconds", "load_seconds"]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def replays_by_condition(rows: pd.DataFrame, timed: bool) -> dict[str, Replay]:
         measured=rows["timing"] == "measured",
         derived=rows["timing"] == "derived",
     )
-    requests = rows.dropna(subset="cost").groupby(_REQUEST)[["cost", *_TOKENS, *_SECONDS]].median()
+    requests = rows.dropna(subset="cost").groupby(_REQUEST)[["cost", *_TOKENS, *SECONDS]].median()
     if requests.empty:
         return {}
     # A request with no good repeat comes back as unknown, which makes its whole turn unknown.

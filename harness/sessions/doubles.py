@@ -28,7 +28,7 @@ class Doubles:
             return
         # Only a log has the rest of each request's body.
         by_agent = not any(request.settings for request in session.requests)
-        whole = not any(request.preamble.inferred for request in session.requests)
+        whole = not session.preamble_inferred
         own = _Telling(len(session.requests), whole, by_agent, session.name)
         for history in _histories(session):
             self._tellings[by_agent, history] = own

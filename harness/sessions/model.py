@@ -136,6 +136,10 @@ class Session:
     """The calls made in it, by tool, failed replies included. No call counts in two sessions."""
 
     @property
+    def preamble_inferred(self) -> bool:
+        return any(request.preamble.inferred for request in self.requests)
+
+    @property
     def thinks(self) -> bool:
         return any(request.reply and request.reply.reasoning for request in self.requests)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from statistics import median_low
 
 from harness.audit.breaks import Cause
-from harness.audit.display.layout import ROWS, clipped, number, place, share, table
+from harness.audit.display.layout import ROWS, clipped, number, place, table
 from harness.audit.findings import Audit
 from harness.audit.replay import CROWDED_SHARE
 from harness.audit.results import LARGE_READ_TOKENS, Group
 from harness.report.document import Block, Bullets, Heading, Paragraph
-from harness.report.labels import counted
+from harness.report.labels import counted, share
 
 CACHE = Heading("Why the cache missed", 2)
 _SINKS = 6

@@ -36,10 +36,6 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}"
 
 
-def share(fraction: float) -> str:
-    return f"{fraction:.1%}" if fraction >= 0.001 or fraction <= 0 else "<0.1%"
-
-
 def place(session: str, request: int, sessions: int) -> str:
     return f"{clipped(session, 24)} #{request}" if sessions > 1 else f"#{request}"
 

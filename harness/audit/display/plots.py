@@ -30,9 +30,8 @@ def write_audit_plots(found: Audit, out_dir: Path) -> list[Image]:
     with style.applied():
         for kind, draw in {"window": _window, "cuts": _cuts, "timeline": _timeline}.items():
             if plot := draw(found):
-                path = f"plots/audit-{kind}.png"
-                style.save(replace(plot, subject=subject, marks=marks), out_dir / path)
-                images.append(Image(plot.title, path))
+                plot = replace(plot, subject=subject, marks=marks)
+                images.append(style.write(plot, out_dir, f"audit-{kind}"))
     return images
 
 

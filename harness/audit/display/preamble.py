@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from harness.audit.at_rest import STAND_IN
-from harness.audit.display.layout import ROWS, clipped, listed, number, share, table
+from harness.audit.display.layout import ROWS, clipped, listed, number, table
 from harness.audit.findings import Audit
 from harness.audit.tools import MIN_REPLIES, GivenTool, ToolCost
 from harness.report.document import Block, Bullets, Heading, Paragraph
-from harness.report.labels import category_label, counted
+from harness.report.labels import category_label, counted, share
 
 AT_REST = Heading("The window at rest", 2)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from harness.audit.cuts import Cut
 from harness.audit.display import history, preamble
-from harness.audit.display.layout import WIDTH, counted_with, listed, number, share, table
+from harness.audit.display.layout import WIDTH, counted_with, listed, number, table
 from harness.audit.findings import Audit
 from harness.audit.newest import HOW_TO_CAPTURE
 from harness.report.document import Block, Bullets, Heading, Paragraph, to_text
-from harness.report.labels import category_label, counted
+from harness.report.labels import category_label, counted, share
 from harness.units import format_bytes, format_seconds
 
 CUTS = Heading("What to cut", 2)

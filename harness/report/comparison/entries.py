@@ -25,7 +25,7 @@ class Timed:
 
     @cached_property
     def _by_cache(self) -> dict[int | str, str]:
-        first = next(iter(self.model.conditions.values()), {})
+        first = self.model.first_condition
         fixed = baseline_axes(self.model).get("cache", "fresh")
         return {
             condition.get("cache", fixed): name
@@ -57,7 +57,7 @@ class Timed:
     @cached_property
     def checks(self) -> pd.DataFrame:
         """Those of the baseline's profile. Other engine settings have their own."""
-        checks, first = self.model.run.checks, next(iter(self.model.conditions.values()), {})
+        checks, first = self.model.run.checks, self.model.first_condition
         alike = [
             all(each.get(axis) == first.get(axis) for axis in _ENGINE_AXES) for each in checks["condition"]
         ]
@@ -96,18 +96,13 @@ class Entry:
         return next(iter(self.models))
 
     @property
-    def remote(self) -> bool:
-        server = self.model.info.get("server")
-        return bool(server and not server.get("local"))
-
-    @property
     def machine(self) -> str:
-        return "a server's unrecorded machine" if self.remote else machine_label(self.model.run.info)
+        return "a server's unrecorded machine" if self.model.remote else machine_label(self.model.run.info)
 
 
 def baseline_axes(model: ModelResults) -> ConditionValues:
     """Those not at their defaults. A run that did not note them has them in its scenario, as typed."""
-    typed = (model.scenario.get("fixed") or {}) | next(iter(model.conditions.values()), {})
+    typed = (model.scenario.get("fixed") or {}) | model.first_condition
     fields = Condition.model_fields
     changed = {
         axis: value for axis, value in typed.items() if axis in fields and value != fields[axis].default
@@ -129,7 +124,7 @@ def find_entries(runs: Sequence[Sequence[ModelResults]]) -> list[Entry]:
     found = []
     for number, run in enumerate(runs, start=1):
         for model in run:
-            timed = Timed(model) if model.timed or "cost" in (model.scenario.get("measure") or []) else None
+            timed = Timed(model) if model.timed or "cost" in model.measures else None
             found.append(Entry("", {number: model}, timed, _scored(model)))
     lenders = [entry for entry in found if entry.scored and not entry.timed]
     loans = {
@@ -148,7 +143,7 @@ def find_entries(runs: Sequence[Sequence[ModelResults]]) -> list[Entry]:
 
 
 def _scored(model: ModelResults) -> Scored | None:
-    first = next(iter(model.conditions.values()), {})
+    first = model.first_condition
     for accuracy in accuracies(model):
         for arm in accuracy.arms:
             if arm.name == "main" and arm.condition.items() <= first.items() and arm.right:

@@ -9,7 +9,7 @@ import pandas as pd
 from harness.report.comparison.entries import Entry, Timed
 from harness.report.labels import counted, source_label
 from harness.report.model import ModelResults
-from harness.report.replay import wait_seconds
+from harness.report.replay import SECONDS, wait_seconds
 from harness.results.intervals import Estimate, covering_estimate
 
 Turns = frozenset[tuple[str, int]]
@@ -18,7 +18,6 @@ EXCUSED_SHARE = 0.1
 """How much of the turns or decisions that others completed an entry may lack, and still be compared."""
 _TURN = ["session", "request"]
 _REQUEST = [*_TURN, "kind"]
-_SECONDS = ["prefill_seconds", "decode_seconds", "load_seconds"]
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ def _estimates(rows: pd.DataFrame, checks: pd.DataFrame, wait_name: str) -> dict
     replicates = [_figures(each.set_index(_REQUEST), wait_name) for each in _replicates(rows, checks)]
     return {
         name: covering_estimate(value, [each[name] for each in replicates if name in each])
-        for name, value in _figures(rows.groupby(_REQUEST)[_SECONDS].median(), wait_name).items()
+        for name, value in _figures(rows.groupby(_REQUEST)[SECONDS].median(), wait_name).items()
     }
 
 

@@ -69,7 +69,7 @@ def _timing_facts(timed: Timed, entry: Entry) -> Facts:
     hardware.append(round((machine.get("memory_bytes") or 0) / 2**31))
     budget_bytes = (model.run.info.get("invocation") or {}).get("budget_bytes")
     facts = {
-        "the machine": Fact(entry.run_number if entry.remote else hardware, entry.machine),
+        "the machine": Fact(entry.run_number if entry.model.remote else hardware, entry.machine),
         "the sessions replayed": _sessions(model),
         "the window": _plain(value_label(model.info.get("window_tokens"))),
         "the memory budget": Fact(budget_bytes, format_bytes(budget_bytes) if budget_bytes else "its own"),

@@ -56,10 +56,8 @@ def _write(share: _Share, out_dir: Path) -> dict[int, list[Image]]:
         for number, model in share.items():
             for kind, draw in _PLOTS.items():
                 if plot := draw(model):
-                    path = f"plots/model{number}-{kind}.png"
                     plot = replace(plot, subject=style.subject_of(model), marks=model.marks())
-                    style.save(plot, out_dir / path)
-                    images[number].append(Image(plot.title, path))
+                    images[number].append(style.write(plot, out_dir, f"model{number}-{kind}"))
     return images
 
 

@@ -30,9 +30,8 @@ def write_comparison_plots(comparison: Comparison, out_dir: Path) -> list[list[I
         for number, group in enumerate(comparison.groups, start=1):
             for kind, draw in (("speed-accuracy", speed_against_accuracy), ("costs", costs)):
                 if plot := draw(group):
-                    path = f"plots/comparison{number}-{kind}.png"
-                    style.save(replace(plot, subject=_subject(group), marks=_marks(group)), out_dir / path)
-                    images[number - 1].append(Image(plot.title, path))
+                    plot = replace(plot, subject=_subject(group), marks=_marks(group))
+                    images[number - 1].append(style.write(plot, out_dir, f"comparison{number}-{kind}"))
     return images
 
 

@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from harness.report.labels import category_label
+from harness.report.labels import category_label, share
 from harness.report.plots import categories, style
 
 _TITLE = "The window at rest"
@@ -31,8 +31,7 @@ class Rest:
         return self.window_tokens - self.reserve_tokens - self.prompt_tokens
 
     def share(self, tokens: int) -> str:
-        share = tokens / self.window_tokens
-        return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+        return share(tokens / self.window_tokens)
 
     @property
     def left_label(self) -> str:

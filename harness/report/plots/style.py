@@ -20,6 +20,7 @@ from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from harness.report.document import Image
 from harness.report.labels import machine_label
 from harness.report.model import ModelResults
 from harness.report.plots.png import write_png
@@ -174,7 +175,7 @@ def shown_bars_note(count: int) -> str:
 def subject_of(model: ModelResults) -> str:
     server = model.info.get("server")
     engine = f" ({model.info['engine']})" if model.info.get("engine") and not server else ""
-    place = ", asked from" if server and not server["local"] else " on"
+    place = ", asked from" if model.remote else " on"
     return f"{short(model.name, 200)}{engine}{place} {machine_label(model.run.info)}."
 
 
@@ -185,6 +186,13 @@ def _legend_columns(labels: list[str]) -> int:
         if sum(column.max() + _KEY_CHARACTERS for column in columns) <= _LEGEND_CHARACTERS:
             return len(columns)
     return 1
+
+
+def write(plot: Plot, folder: Path, name: str) -> Image:
+    """Saves it under plots/, and returns the block that shows it."""
+    path = f"plots/{name}.png"
+    save(plot, folder / path)
+    return Image(plot.title, path)
 
 
 def save(plot: Plot, png_path: Path) -> None:
